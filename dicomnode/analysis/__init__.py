@@ -1,0 +1,1 @@
+"""From a radiograph to findings: routing, the pipelines and their geometry."""

@@ -1,0 +1,43 @@
+"""What a method finds in a radiograph. Methods differ, so nearly every part is optional."""
+
+from dataclasses import dataclass
+
+from dicomnode.analysis.terms import Arch, Box, Kind, Point, Polygon, Side, ToothType, View
+
+
+@dataclass(frozen=True)
+class Landmarks:
+    """The points of one site; None where the method does not see one."""
+
+    side: Side
+    reference: Point | None = None
+    bone: Point | None = None
+    apex: Point | None = None
+    crest: Point | None = None
+    """The top of the bone wall, where the method sees an angular defect."""
+    confidence: float | None = None
+    """The chance that the level from these points is right."""
+
+
+@dataclass(frozen=True)
+class Structure:
+    """A tooth or an implant's fixture."""
+
+    kind: Kind
+    box: Box
+    outline: Polygon | None = None
+    crown: Polygon | None = None
+    arch: Arch | None = None
+    tooth_type: ToothType | None = None
+    mesial: Side | None = None
+    assessable: bool = True
+    """False for an unerupted tooth or a root remnant."""
+    sites: tuple[Landmarks, ...] = ()
+
+
+@dataclass(frozen=True)
+class Anatomy:
+    intraoral: bool = True
+    view: View | None = None
+    structures: tuple[Structure, ...] = ()
+    bone: tuple[Polygon, ...] = ()

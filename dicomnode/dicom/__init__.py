@@ -1,0 +1,1 @@
+"""Reading radiographs and writing results; knows DICOM and nothing of models."""

@@ -1,0 +1,1 @@
+"""The job store: tables, queue and spool."""

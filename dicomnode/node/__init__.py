@@ -1,0 +1,1 @@
+"""The running node: listener, worker, sender and their supervisor."""
