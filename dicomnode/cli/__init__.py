@@ -1,0 +1,41 @@
+"""The `dicomnode` command. Command modules import what is heavy inside their functions."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from dicomnode import __version__
+from dicomnode.errors import DicomnodeError
+
+app = typer.Typer(
+    help="A DICOM node that measures bone loss on intraoral radiographs.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,  # rich tracebacks can show patient data held in variables
+)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"dicomnode {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
+
+
+# One line per command, in the order that --help shows.
+
+
+def main() -> None:
+    try:
+        app(prog_name="dicomnode")
+    except DicomnodeError as error:
+        sys.exit(f"Error: {error}")

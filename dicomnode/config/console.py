@@ -1,0 +1,7 @@
+"""[console]: the web console."""
+
+from dicomnode.config.section import ListeningPort, Section
+
+
+class ConsoleSettings(Section):
+    port: ListeningPort = 8080

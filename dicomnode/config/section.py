@@ -1,0 +1,34 @@
+"""What all sections share: strictness, and the kinds of value that recur."""
+
+import re
+from contextvars import ContextVar
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+
+config_folder: ContextVar[Path] = ContextVar("config_folder", default=Path())  # noqa: B039
+"""Where relative paths start from, while a file is being read."""
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, str_strip_whitespace=True)
+
+
+def _check_ae_title(title: str) -> str:
+    if not re.fullmatch(r"[ -\[\]-~]{1,16}", title):  # PS3.5 6.2
+        raise ValueError("an AE title has 1 to 16 ASCII characters and no backslash")
+    return title
+
+
+def _resolve(path: Path) -> Path:
+    return (config_folder.get() / path.expanduser()).absolute()
+
+
+AETitle = Annotated[str, AfterValidator(_check_ae_title)]
+Host = Annotated[str, Field(min_length=1)]
+Port = Annotated[int, Field(ge=1, le=65535)]
+ListeningPort = Annotated[int, Field(ge=0, le=65535)]
+"""0 takes any free port."""
+Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+ConfigPath = Annotated[Path, AfterValidator(_resolve)]
