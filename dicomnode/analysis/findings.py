@@ -65,6 +65,8 @@ class Finding:
     tooth_type: ToothType | None = None
     fdi: int | None = None
     sites: tuple[Site, ...] = ()
+    sideways: bool = False
+    """True where the teeth lie across the picture, so that a site's `left` is its lower side."""
 
 
 @dataclass(frozen=True)
@@ -76,3 +78,4 @@ class Findings:
     spacing: Spacing | None = None
     objects: tuple[Finding, ...] = ()
     bone: tuple[Polygon, ...] = ()
+    age_years: int | None = None

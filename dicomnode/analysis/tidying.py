@@ -1,0 +1,46 @@
+"""A method's answer made fit to report: plain numbers, rounded, and inside the picture."""
+
+import math
+from dataclasses import replace
+
+from dicomnode.analysis.anatomy import Anatomy, Landmarks, Structure
+from dicomnode.analysis.terms import Point, Polygon
+
+
+def tidy(anatomy: Anatomy, shape: tuple[int, ...]) -> Anatomy:
+    """Points are rounded before they are measured, so that the numbers follow from them."""
+    rows, columns = shape
+
+    def clip(x: float, y: float) -> Point:
+        return round(min(max(float(x), 0.0), columns), 1), round(min(max(float(y), 0.0), rows), 1)
+
+    def polygon(points: Polygon | None) -> Polygon | None:
+        return tuple(clip(*p) for p in points) if points is not None and len(points) > 2 else None
+
+    def seen(point: Point | None) -> Point | None:
+        if point is None or not (0 <= point[0] <= columns and 0 <= point[1] <= rows):
+            return None
+        return clip(*point)
+
+    def landmarks(site: Landmarks) -> Landmarks:
+        confidence = site.confidence
+        if confidence is not None:
+            confidence = round(float(confidence), 3) if math.isfinite(confidence) else 0.0
+        points = (seen(p) for p in (site.reference, site.bone, site.apex, site.crest))
+        reference, bone, apex, crest = points
+        return Landmarks(site.side, reference, bone, apex, crest, confidence)
+
+    def structure(found: Structure) -> Structure:
+        return replace(
+            found,
+            box=(*clip(*found.box[:2]), *clip(*found.box[2:])),
+            outline=polygon(found.outline),
+            crown=polygon(found.crown),
+            sites=tuple(landmarks(site) for site in found.sites),
+        )
+
+    return replace(
+        anatomy,
+        structures=tuple(structure(found) for found in anatomy.structures),
+        bone=tuple(outline for points in anatomy.bone if (outline := polygon(points))),
+    )
