@@ -11,13 +11,13 @@ class BandLimits(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
-    normal_mm: float = Field(2.0, ge=0)
+    normal_mm: float = Field(default=2.0, ge=0)
     """A level up to this is normal, whatever the percentage."""
-    medium_percent: float = Field(15.0, gt=0, le=100)
-    high_percent: float = Field(33.0, gt=0, le=100)
-    high_mm: float = Field(4.0, gt=0)
+    medium_percent: float = Field(default=15.0, gt=0, le=100)
+    high_percent: float = Field(default=33.0, gt=0, le=100)
+    high_mm: float = Field(default=4.0, gt=0)
     """Where there is no apex, a level above this is high."""
-    healthy_percent: float = Field(20.0, ge=0, le=100)
+    healthy_percent: float = Field(default=20.0, ge=0, le=100)
     """Where there are no millimetres, a loss up to this may be health and gets no band."""
 
     @model_validator(mode="after")
@@ -35,9 +35,9 @@ class AnalysisSettings(BaseModel):
     method: str = "fused"
     device: Literal["auto", "cpu", "cuda"] = "auto"
     bands: BandLimits = BandLimits()
-    least_confidence: float = Field(0.2, ge=0, le=1)
+    least_confidence: float = Field(default=0.2, ge=0, le=1)
     """A site that the method is less sure of is reported as not measurable."""
-    max_pixels: int = Field(25_000_000, gt=0)
+    max_pixels: int = Field(default=25_000_000, gt=0)
     """A larger image is refused before it is decoded."""
 
     def digest(self) -> str:
