@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 from pydicom import Dataset, FileMetaDataset, uid
 from pydicom.valuerep import format_number_as_ds
 
+from dicomnode.dicom.codes import Code, code_item
+
 
 def wrap(
     pixels: NDArray[np.uint8] | NDArray[np.uint16], *, spacing_mm: float | None, **attributes: Any
@@ -19,8 +21,10 @@ def wrap(
     """
     bits = attributes.get("BitsStored", 8 * pixels.itemsize)
     now = datetime.now().astimezone()
-    region = Dataset()
-    region.update({"CodeValue": "661005", "CodingSchemeDesignator": "SCT", "CodeMeaning": "Jaw"})
+    region = code_item(Code("661005", "SCT", "Jaw region"))
+    if "PrimaryAnatomicStructureSequence" not in attributes:
+        modifier = Code("699508001", "SCT", "Second premolar region")
+        region.AnatomicRegionModifierSequence = [code_item(modifier)]
     defaults = {
         "SpecificCharacterSet": "ISO_IR 192",
         "SOPClassUID": uid.DigitalIntraOralXRayImageStorageForPresentation,
