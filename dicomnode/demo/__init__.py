@@ -1,0 +1,1 @@
+"""Generated radiographs, and the demo that sends them through a node."""
