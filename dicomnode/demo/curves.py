@@ -32,4 +32,4 @@ def point_at(curve: Curve, distance: float) -> Curve:
 
 def turned(curve: Curve, degrees: float) -> Curve:
     cos, sin = np.cos(np.radians(degrees)), np.sin(np.radians(degrees))
-    return curve @ np.array([[cos, sin], [-sin, cos]])
+    return np.asarray(curve @ np.array([[cos, sin], [-sin, cos]]))

@@ -107,7 +107,7 @@ def _tooth(tooth: Tooth, depth: Plane, window: _Window) -> Plane:
 
 
 def _implant(implant: Tooth, depth: Plane, window: _Window) -> Plane:
-    absorbed = 2.1 * _rounded(depth, 1.6) * (1 - 0.3 * window.fill(implant.pulp, 0.08))
+    absorbed: Plane = 2.1 * _rounded(depth, 1.6) * (1 - 0.3 * window.fill(implant.pulp, 0.08))
     absorbed += 2.1 * window.fill(implant.fillings)
     absorbed += 0.8 * _rounded(_depth(window.fill(implant.shadows)), 1.5)
     absorbed += 3.5 * window.fill(implant.metal)
@@ -164,7 +164,7 @@ def _distance_from_neck(tooth: Tooth, window: _Window) -> Plane:
 def _depth(mask: Plane) -> Plane:
     """Millimetres from the mask's edge, inside it."""
     pixels = cv2.distanceTransform((mask > 0.5).astype(np.uint8), cv2.DIST_L2, 5)
-    return np.minimum(np.asarray(pixels, np.float32), FAR_MM / SPACING_MM) * SPACING_MM
+    return np.asarray(np.minimum(pixels, FAR_MM / SPACING_MM) * SPACING_MM, np.float32)
 
 
 def _rounded(depth: Plane, radius_mm: float) -> Plane:

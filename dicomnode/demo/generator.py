@@ -102,7 +102,7 @@ def _structures(jaw: Jaw, pose: Pose, mesial: Side, shape: tuple[int, int]) -> l
     structures = []
     for tooth, contacts in zip(jaw.teeth, jaw.contacts, strict=True):
         sites = {
-            side: Landmarks(side, *map(seen, (flank[0], at.bone, flank[-1], at.crest)))
+            side: Landmarks(side, seen(flank[0]), seen(at.bone), seen(flank[-1]), seen(at.crest))
             for side, flank, at in zip(sides, tooth.flanks, contacts, strict=True)
         }
         outline = _polygon(pose(tooth.outline), shape)
