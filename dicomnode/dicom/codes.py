@@ -11,7 +11,7 @@ class Code(NamedTuple):
     meaning: str
 
 
-def code_item(code: Code) -> Dataset:
+def code_dataset(code: Code) -> Dataset:
     item = Dataset()
     item.CodeValue, item.CodingSchemeDesignator, item.CodeMeaning = code
     return item
@@ -39,6 +39,7 @@ FINDING_SITE = Code("363698007", "SCT", "Finding Site")
 MODIFIER = Code("106233006", "SCT", "Topographical modifier")
 COMMENT = Code("121106", "DCM", "Comment")
 SOURCE_OF_MEASUREMENT = Code("121112", "DCM", "Source of Measurement")
+SOURCE = Code("260753009", "SCT", "Source")
 ALGORITHM_NAME = Code("111001", "DCM", "Algorithm Name")
 ALGORITHM_VERSION = Code("111003", "DCM", "Algorithm Version")
 ARTIFICIAL_INTELLIGENCE = Code("123110", "DCM", "Artificial Intelligence")
@@ -58,7 +59,6 @@ MILLIMETRE = Code("mm", "UCUM", "mm")
 PIXELS = Code("{pixels}", "UCUM", "pixels")
 PERCENT = Code("%", "UCUM", "%")
 DEGREE = Code("deg", "UCUM", "deg")
-NO_UNITS = Code("1", "UCUM", "no units")
 
 # No public scheme in DICOM has these terms; docs/results.md lists them.
 PRIVATE_SCHEME = "99DICOMNODE"
@@ -72,12 +72,17 @@ ANGULAR_DEFECT = Code("ANGULAR-DEFECT", PRIVATE_SCHEME, "Angular defect")
 DEFECT_DEPTH = Code("DEFECT-DEPTH", PRIVATE_SCHEME, "Defect depth")
 DEFECT_CLASS = Code("DEFECT-CLASS", PRIVATE_SCHEME, "Defect class")
 BAND = Code("BAND", PRIVATE_SCHEME, "Band")
-CONFIDENCE = Code("CONFIDENCE", PRIVATE_SCHEME, "Confidence")
 NOT_MEASURABLE = Code("NOT-MEASURABLE", PRIVATE_SCHEME, "Not measurable")
 NOTICE = Code("NOTICE", PRIVATE_SCHEME, "Notice")
 SCALE = Code("SCALE", PRIVATE_SCHEME, "Scale")
 VIEW = Code("VIEW", PRIVATE_SCHEME, "View")
 REPLACED_RESULT = Code("REPLACED", PRIVATE_SCHEME, "Replaced result")
+IMAGE = Code("IMAGE", PRIVATE_SCHEME, "Image")
+IMAGES = Code("IMAGES", PRIVATE_SCHEME, "Images")
+SITES = Code("SITES", PRIVATE_SCHEME, "Sites")
+WORST_SITE = Code("WORST-SITE", PRIVATE_SCHEME, "Worst tooth site")
+WORST_IMPLANT_SITE = Code("WORST-IMPLANT", PRIVATE_SCHEME, "Worst implant site")
+LOSS_OVER_AGE = Code("LOSS-OVER-AGE", PRIVATE_SCHEME, "Bone loss over age")
 
 
 def private_term(word: str) -> Code:

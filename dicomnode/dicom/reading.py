@@ -18,7 +18,7 @@ from dicomnode.dicom.gate import rule_out
 from dicomnode.dicom.hints import read_hints
 from dicomnode.dicom.repair import repair_uids, repair_values
 from dicomnode.dicom.spacing import read_spacing
-from dicomnode.dicom.tones import display_pixels
+from dicomnode.dicom.tones import Window, display_pixels
 from dicomnode.dicom.uids import digest
 from dicomnode.dicom.values import MALFORMED, number
 from dicomnode.errors import OutOfScopeError, UnreadableError
@@ -33,6 +33,7 @@ class Source:
     radiograph: Radiograph
     pixel_digest: str
     """Of the decoded values, so the same in every lossless transfer syntax."""
+    window: Window
     stored: NDArray[np.integer] | None = None
     """The decoded values, kept where UIDs were missing, so that a repaired copy is due."""
 
@@ -65,11 +66,11 @@ def read_source(path: Path, *, max_pixels: int) -> Source:
         try:
             repair_values(header)
             uids_were_missing = repair_uids(header, pixel_digest)
-            pixels = display_pixels(stored, header)
+            pixels, window = display_pixels(stored, header)
         except (*MALFORMED, AttributeError) as error:
             raise UnreadableError("the DICOM header is damaged") from error
         radiograph = Radiograph(pixels, read_spacing(header), read_hints(header))
-    return Source(header, radiograph, pixel_digest, stored if uids_were_missing else None)
+    return Source(header, radiograph, pixel_digest, window, stored if uids_were_missing else None)
 
 
 def _stated_size(header: Dataset) -> tuple[int, int]:
@@ -90,4 +91,4 @@ def read_picture(path: Path, *, max_pixels: int) -> Radiograph:
         raise UnreadableError(f"the image is over the limit of {max_pixels:,} pixels") from error
     except (OSError, SyntaxError, ValueError) as error:
         raise UnreadableError(f"the picture cannot be read: {error}") from error
-    return Radiograph(display_pixels(stored, Dataset()))
+    return Radiograph(display_pixels(stored, Dataset())[0])

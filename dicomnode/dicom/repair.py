@@ -30,6 +30,12 @@ _MODALITIES = {
 }
 
 
+def identity(header: Dataset) -> list[str]:
+    """Whose image it is, and of which study. A name's trailing separators mean nothing."""
+    keywords = (*PATIENT, *STUDY, "IssuerOfPatientID")
+    return [text(header, keyword).rstrip("^=") for keyword in keywords]
+
+
 def repair_values(header: Dataset) -> None:
     """Give the patient and study modules every attribute, valid or else empty."""
     repaired = {keyword: text(header, keyword) for keyword in (*PATIENT, *STUDY[1:])}

@@ -1,5 +1,7 @@
 """Stored values to the 8-bit picture that a viewer would show, with enamel and metal bright."""
 
+from dataclasses import dataclass
+
 import cv2
 import numpy as np
 from numpy.typing import NDArray
@@ -20,7 +22,18 @@ _FOR_PROCESSING = {
 }
 
 
-def display_pixels(stored: NDArray[np.integer], header: Dataset) -> NDArray[np.uint8]:
+@dataclass(frozen=True)
+class Window:
+    """The straight line from stored values to brightness that comes nearest to the picture."""
+
+    centre: float
+    width: float
+    inverted: bool
+
+
+def display_pixels(
+    stored: NDArray[np.integer], header: Dataset
+) -> tuple[NDArray[np.uint8], Window]:
     """`stored` is grey or RGB of up to 16 bits; a plain picture has an empty header."""
     if text(header, "PhotometricInterpretation") == "PALETTE COLOR":
         stored, header = apply_color_lut(stored, header)[..., :3], Dataset()
@@ -30,10 +43,24 @@ def display_pixels(stored: NDArray[np.integer], header: Dataset) -> NDArray[np.u
     levels = np.arange(least, greatest + 1)
     offsets = (stored - stored.dtype.type(least)).view(f"u{stored.itemsize}")
     counts = np.bincount(offsets[::3, ::3].ravel(), minlength=len(levels))
-    table = np.rint(255 * _curve(levels, counts / counts.sum(), header)).astype(np.uint8)
+    curve = _curve(levels, counts / counts.sum(), header)
+    table = np.rint(255 * curve).astype(np.uint8)
     if stored.itemsize == 1:
-        return np.asarray(cv2.LUT(offsets, np.resize(table, 256)), np.uint8)
-    return table[offsets]
+        pixels = np.asarray(cv2.LUT(offsets, np.resize(table, 256)), np.uint8)
+    else:
+        pixels = table.take(offsets)
+    return pixels, _nearest_window(least, curve)
+
+
+def _nearest_window(least: int, curve: Curve) -> Window:
+    changes = np.flatnonzero(np.diff(curve))
+    first, last = (changes[0], changes[-1] + 1) if len(changes) else (0, 0)
+    rise = curve[last] - curve[first]
+    if not rise:
+        return Window(least, 256, False)
+    slope = rise / (last - first)
+    centre = least + first + (0.5 - curve[first]) / slope + 0.5
+    return Window(float(centre), float(1 / abs(slope) + 1), bool(slope < 0))
 
 
 def _curve(levels: NDArray[np.int64], shares: Curve, header: Dataset) -> Curve:
@@ -77,13 +104,9 @@ def _stated_curve(levels: NDArray[np.int64], shares: Curve, header: Dataset) -> 
     values = _modality_values(levels, header)
     for curve in (_voi_table(values, header), _window(values, header)):
         if curve is not None and np.ptp(curve) > 0:
-            # The extremes were flat already: air, metal and the sensor's corners.
-            flattened = ((curve == curve.min()) | (curve == curve.max())) & (shares > 0)
-            lost = sum(
-                shares[end].sum() - shares[end].max(initial=0)
-                for end in (flattened & (curve == curve.min()), flattened & (curve > curve.min()))
-            )
-            if lost <= _MOST_CLIPPED:
+            # One value at each end may be flat already: air, metal or the sensor's corners.
+            ends = (shares[curve == curve.min()], shares[curve == curve.max()])
+            if sum(end.sum() - end.max() for end in ends) <= _MOST_CLIPPED:
                 return curve
     return None
 

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from pydicom import Dataset, FileMetaDataset, uid
 from pydicom.valuerep import format_number_as_ds
 
-from dicomnode.dicom.codes import Code, code_item
+from dicomnode.dicom.codes import Code, code_dataset
 
 
 def wrap(
@@ -21,10 +21,10 @@ def wrap(
     """
     bits = attributes.get("BitsStored", 8 * pixels.itemsize)
     now = datetime.now().astimezone()
-    region = code_item(Code("661005", "SCT", "Jaw region"))
+    region = code_dataset(Code("661005", "SCT", "Jaw region"))
     if "PrimaryAnatomicStructureSequence" not in attributes:
         modifier = Code("699508001", "SCT", "Second premolar region")
-        region.AnatomicRegionModifierSequence = [code_item(modifier)]
+        region.AnatomicRegionModifierSequence = [code_dataset(modifier)]
     defaults = {
         "SpecificCharacterSet": "ISO_IR 192",
         "SOPClassUID": uid.DigitalIntraOralXRayImageStorageForPresentation,

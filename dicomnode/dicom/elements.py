@@ -1,0 +1,100 @@
+"""Data sets put together from parts that pydicom has encoded once.
+
+Most of a result is the same every time, and building and encoding it anew as nested `Dataset`s
+costs more than the neural network. So sequence items are kept as their encoded bytes and reused
+as raw elements.
+"""
+
+import zlib
+from collections.abc import Mapping
+from functools import lru_cache
+from typing import Any, NewType
+
+from pydicom import FileMetaDataset, config, uid
+from pydicom.datadict import dictionary_VR, keyword_dict
+from pydicom.dataelem import DataElement, RawDataElement
+from pydicom.encaps import itemize_fragment
+from pydicom.filebase import DicomBytesIO
+from pydicom.filewriter import write_data_element, write_file_meta_info
+from pydicom.tag import BaseTag
+
+from dicomnode import __version__
+from dicomnode.dicom.codes import Code
+from dicomnode.dicom.uids import derive_uid
+
+Item = NewType("Item", bytes)
+"""A sequence item in Explicit VR Little Endian, its text in UTF-8."""
+
+Attributes = Mapping[str, Any]
+"""By keyword. A list of items or one `Code` makes a sequence, a tuple holds several values, and
+None leaves the attribute out."""
+
+UTF_8 = "ISO_IR 192"
+_IMPLEMENTATION_UID = derive_uid("implementation")
+
+
+def item(**attributes: Any) -> Item:
+    return Item(itemize_fragment(_encode(attributes)))
+
+
+def part_10(attributes: Attributes, transfer_syntax: uid.UID) -> bytes:
+    """The file, in Explicit VR Little Endian or its deflated form."""
+    body = _encode(attributes)
+    if transfer_syntax.is_deflated:
+        # pydicom's own level takes three times as long, to save a few kilobytes.
+        body = zlib.compress(body, level=1, wbits=-zlib.MAX_WBITS)
+        body += bytes(len(body) % 2)
+    meta = FileMetaDataset()
+    meta.MediaStorageSOPClassUID = attributes["SOPClassUID"]
+    meta.MediaStorageSOPInstanceUID = attributes["SOPInstanceUID"]
+    meta.TransferSyntaxUID = transfer_syntax
+    meta.ImplementationClassUID = _IMPLEMENTATION_UID
+    meta.ImplementationVersionName = f"DICOMNODE {__version__}"[:16]
+    file = _buffer()
+    file.write(bytes(128) + b"DICM")
+    write_file_meta_info(file, meta)
+    return file.getvalue() + body
+
+
+def _encode(attributes: Attributes) -> bytes:
+    parts = []
+    for keyword in sorted(attributes, key=keyword_dict.__getitem__):
+        value = attributes[keyword]
+        if isinstance(value, list):
+            parts.append(_raw(keyword, "SQ", b"".join(value)))
+        elif isinstance(value, bytes):
+            parts.append(_raw(keyword, "OB", value + bytes(len(value) % 2)))
+        elif value is not None:
+            parts.append(_reusable(keyword, value))
+    return b"".join(parts)
+
+
+@lru_cache(maxsize=4096)
+def _reusable(keyword: str, value: Any) -> bytes:
+    if isinstance(value, Code):
+        code = item(
+            CodeValue=value.value, CodingSchemeDesignator=value.scheme, CodeMeaning=value.meaning
+        )
+        return _raw(keyword, "SQ", code)
+    value = list(value) if isinstance(value, tuple) else value
+    # A sender's overlong ID must reach the PACS as it came, and no warning may quote a name.
+    return _written(
+        DataElement(keyword, dictionary_VR(keyword), value, validation_mode=config.IGNORE)
+    )
+
+
+def _raw(keyword: str, vr: str, value: bytes) -> bytes:
+    tag = BaseTag(keyword_dict[keyword])
+    return _written(RawDataElement(tag, vr, len(value), value, 0, False, True))
+
+
+def _written(element: DataElement | RawDataElement) -> bytes:
+    buffer = _buffer()
+    write_data_element(buffer, element, [UTF_8])
+    return buffer.getvalue()
+
+
+def _buffer() -> DicomBytesIO:
+    buffer = DicomBytesIO()
+    buffer.is_little_endian, buffer.is_implicit_VR = True, False
+    return buffer

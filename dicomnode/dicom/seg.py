@@ -1,0 +1,165 @@
+"""The masks of one image as a Segmentation, in the form that OHIF draws."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import cv2
+import numpy as np
+from pydicom import uid
+from pydicom.tag import Tag
+
+from dicomnode.analysis.findings import Findings
+from dicomnode.analysis.radiograph import Radiograph
+from dicomnode.analysis.terms import Kind, Polygon
+from dicomnode.dicom import codes, colours
+from dicomnode.dicom.codes import Code
+from dicomnode.dicom.elements import Item, item
+from dicomnode.dicom.instance import Instance, pixel_module, reference, was_lossy
+from dicomnode.dicom.kinds import Result
+from dicomnode.dicom.raster import SHIFT, fixed_point
+from dicomnode.dicom.sr import structure_code
+from dicomnode.dicom.uids import derive_uid
+from dicomnode.dicom.values import text
+
+
+@dataclass(frozen=True)
+class _Segment:
+    label: str
+    category: Code
+    what: Code
+    colour: colours.Colour
+    polygons: tuple[Polygon, ...]
+
+
+def encode_seg(instance: Instance, radiograph: Radiograph, findings: Findings) -> Result | None:
+    """None where there is no mask: a Segmentation must hold a segment, and the SR says why."""
+    segments = [segment for segment in _segments(findings) if segment.polygons]
+    if not segments:
+        return None
+    header = instance.header
+    derivation = item(
+        DerivationCodeSequence=codes.SEGMENTATION,
+        SourceImageSequence=[
+            reference(
+                header,
+                PurposeOfReferenceCodeSequence=codes.SOURCE_IMAGE,
+                SpatialLocationsPreserved="YES",
+            )
+        ],
+    )
+    dimensions = derive_uid(instance.key, "dimensions")
+    attributes = {
+        "ImageType": ("DERIVED", "PRIMARY"),
+        "ContentLabel": "TEETH_AND_BONE",
+        "ContentDescription": "",
+        "ContentCreatorName": "",
+        "PatientOrientation": radiograph.hints.orientation or "",
+        "LossyImageCompression": "01" if was_lossy(header) else "00",
+        "SegmentsOverlap": "YES" if len(segments) > 1 else "NO",
+        "SegmentSequence": [
+            _description(number, segment, findings) for number, segment in enumerate(segments, 1)
+        ],
+        "DimensionOrganizationSequence": [item(DimensionOrganizationUID=dimensions)],
+        "DimensionIndexSequence": [
+            item(
+                DimensionOrganizationUID=dimensions,
+                DimensionIndexPointer=Tag("ReferencedSegmentNumber"),
+                FunctionalGroupPointer=Tag("SegmentIdentificationSequence"),
+            )
+        ],
+        "FrameOfReferenceUID": text(header, "FrameOfReferenceUID")
+        or derive_uid("frame of reference", header.SOPInstanceUID),
+        "PositionReferenceIndicator": "",
+        "SharedFunctionalGroupsSequence": [_nominal_geometry(radiograph)],
+        "PerFrameFunctionalGroupsSequence": [
+            item(
+                DerivationImageSequence=[derivation],
+                FrameContentSequence=[item(DimensionIndexValues=number)],
+                SegmentIdentificationSequence=[item(ReferencedSegmentNumber=number)],
+            )
+            for number in range(1, len(segments) + 1)
+        ],
+        "SourceImageSequence": [reference(header)],
+        "ReferencedSeriesSequence": [
+            item(
+                SeriesInstanceUID=header.SeriesInstanceUID,
+                ReferencedInstanceSequence=[reference(header)],
+            )
+        ],
+        **_frames(segments, *radiograph.pixels.shape),
+    }
+    return instance.write(uid.SegmentationStorage, attributes, deflate=True)
+
+
+def _segments(findings: Findings) -> Iterator[_Segment]:
+    def drawable(*polygons: Polygon | None) -> tuple[Polygon, ...]:
+        return tuple(polygon for polygon in polygons if polygon and len(polygon) >= 3)
+
+    def crowns(kind: Kind) -> tuple[Polygon, ...]:
+        return drawable(*(finding.crown for finding in findings.objects if finding.kind is kind))
+
+    anatomy, device = codes.ANATOMICAL_STRUCTURE, codes.PHYSICAL_OBJECT
+    yield _Segment("bone", anatomy, codes.BONE, colours.BONE, drawable(*findings.bone))
+    for number, finding in enumerate(findings.objects):
+        category, colour = anatomy, colours.TEETH[number % len(colours.TEETH)]
+        if finding.kind is Kind.IMPLANT:
+            category, colour = device, colours.IMPLANT
+        outline = drawable(finding.outline)
+        yield _Segment(finding.name, category, structure_code(finding), colour, outline)
+    # Crowns share a segment, as each one costs a frame of the image's size.
+    yield _Segment("tooth crowns", anatomy, codes.CROWN, colours.CROWN, crowns(Kind.TOOTH))
+    yield _Segment(
+        "implant crowns", device, codes.IMPLANT_CROWN, colours.CROWN, crowns(Kind.IMPLANT)
+    )
+
+
+def _description(number: int, segment: _Segment, findings: Findings) -> Item:
+    method = findings.algorithm.method[:64]
+    return item(
+        SegmentNumber=number,
+        SegmentLabel=segment.label[:64],
+        SegmentAlgorithmType="AUTOMATIC",
+        SegmentAlgorithmName=method,
+        SegmentationAlgorithmIdentificationSequence=[
+            item(
+                AlgorithmFamilyCodeSequence=codes.ARTIFICIAL_INTELLIGENCE,
+                AlgorithmName=method,
+                AlgorithmVersion=findings.algorithm.weights_digest[:64],
+            )
+        ],
+        SegmentedPropertyCategoryCodeSequence=segment.category,
+        SegmentedPropertyTypeCodeSequence=segment.what,
+        RecommendedDisplayCIELabValue=colours.cielab(segment.colour),
+    )
+
+
+def _nominal_geometry(radiograph: Radiograph) -> Item:
+    """A projection has no place in the patient, but OHIF goes blank on a SEG without one."""
+    spacing = radiograph.spacing
+    sides = (f"{spacing.y_mm:.8g}", f"{spacing.x_mm:.8g}") if spacing else ("1", "1")
+    return item(
+        PixelMeasuresSequence=[item(PixelSpacing=sides, SliceThickness="1")],
+        PlaneOrientationSequence=[item(ImageOrientationPatient=("1", "0", "0", "0", "1", "0"))],
+        PlanePositionSequence=[item(ImagePositionPatient=("0", "0", "0"))],
+    )
+
+
+def _frames(segments: list[_Segment], rows: int, columns: int) -> dict[str, Any]:
+    # OHIF smears BINARY frames that do not end on a byte.
+    binary = rows * columns % 8 == 0
+    frames = []
+    for segment in segments:
+        mask = np.zeros((rows, columns), np.uint8)
+        for polygon in segment.polygons:
+            cv2.fillPoly(mask, [fixed_point(polygon)], (255,), shift=SHIFT)
+        frames.append((np.packbits(mask, bitorder="little") if binary else mask).data)
+    bits = 1 if binary else 8
+    return {
+        "SegmentationType": "BINARY" if binary else "FRACTIONAL",
+        "SegmentationFractionalType": None if binary else "OCCUPANCY",
+        "MaximumFractionalValue": None if binary else 255,
+        "NumberOfFrames": len(segments),
+        **pixel_module(rows, columns, "MONOCHROME2", bits),
+        "PixelData": b"".join(frames),
+    }
