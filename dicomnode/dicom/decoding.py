@@ -3,7 +3,7 @@
 import io
 import zlib
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,11 +12,11 @@ from pydicom import Dataset, FileMetaDataset, dcmread, uid
 from pydicom.encaps import generate_frames
 from pydicom.errors import InvalidDicomError
 from pydicom.filereader import read_dataset, read_preamble
-from pydicom.pixels import get_decoder
+from pydicom.pixels.decoders.base import get_decoder
 from pydicom.pixels.utils import _get_jpg_parameters, as_pixel_options
 
 from dicomnode.dicom.syntaxes import DECODABLE
-from dicomnode.dicom.values import MALFORMED, number, text
+from dicomnode.dicom.values import MALFORMED, number, text, uid_name
 from dicomnode.errors import OutOfScopeError, UnreadableError
 
 _HEADER_BYTES = 16 << 20
@@ -95,7 +95,7 @@ def stored_values(dataset: Dataset, *, max_pixels: int) -> NDArray[np.integer]:
         raise UnreadableError("the file holds no pixel data; it may be truncated")
     syntax = dataset.file_meta.TransferSyntaxUID
     if syntax not in DECODABLE:
-        name = uid.UID_dictionary.get(syntax, ("a private one",))[0]
+        name = uid_name(syntax) or "a private one"
         raise UnreadableError(f"the transfer syntax ({name}) cannot be decoded")
     bits, samples = number(dataset, "BitsAllocated"), number(dataset, "SamplesPerPixel", 1)
     if bits not in {8, 16} or samples not in {1, 3}:
@@ -103,7 +103,11 @@ def stored_values(dataset: Dataset, *, max_pixels: int) -> NDArray[np.integer]:
             f"pixels of {samples:.0f} × {bits:.0f} bits are not those of an intraoral radiograph"
         )
     try:
-        options = {"samples_per_pixel": 1, "pixel_representation": 0, "planar_configuration": 0}
+        options: dict[str, Any] = {
+            "samples_per_pixel": 1,
+            "pixel_representation": 0,
+            "planar_configuration": 0,
+        }
         options |= {"bits_stored": int(bits)} | as_pixel_options(dataset) | {"number_of_frames": 1}
         if syntax in uid.RLETransferSyntaxes or not syntax.is_compressed:
             _check_length(dataset, syntax, rows * columns * int(samples * bits) // 8)

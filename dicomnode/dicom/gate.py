@@ -6,7 +6,7 @@ from pydicom import Dataset, uid
 
 from dicomnode.dicom.equipment import made_here
 from dicomnode.dicom.spacing import detector_field_mm
-from dicomnode.dicom.values import number, text
+from dicomnode.dicom.values import number, text, uid_name
 
 RADIOGRAPH_CLASSES = (
     uid.DigitalIntraOralXRayImageStorageForPresentation,
@@ -42,7 +42,7 @@ def rule_out(header: Dataset) -> str | None:
         return f"modality {shown} is not intraoral radiography"
     sop_class = sop_class_of(header)
     if sop_class and sop_class not in RADIOGRAPH_CLASSES:
-        name = uid.UID_dictionary.get(sop_class, ("a private SOP class",))[0]
+        name = uid_name(sop_class) or "a private SOP class"
         return f"{name} is not a kind of intraoral radiograph"
     if (frames := number(header, "NumberOfFrames")) > 1:
         return f"a multi-frame image ({frames:.0f} frames) is not a single radiograph"

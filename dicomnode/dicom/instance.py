@@ -48,7 +48,7 @@ class Instance:
     predecessors: tuple[Predecessor, ...] = ()
 
     @property
-    def uid(self) -> str:
+    def sop_uid(self) -> str:
         return derive_uid(self.key, self.kind)
 
     @property
@@ -65,13 +65,13 @@ class Instance:
                 earlier.sop_instance_uid,
             )
             for earlier in self.predecessors
-            if earlier.kind is self.kind and earlier.sop_instance_uid != self.uid
+            if earlier.kind is self.kind and earlier.sop_instance_uid != self.sop_uid
         ]
 
     def write(self, sop_class: uid.UID, attributes: Attributes, *, deflate: bool = False) -> Result:
         syntax = uid.DeflatedExplicitVRLittleEndian if deflate else uid.ExplicitVRLittleEndian
         whole = {**self._common(), "SOPClassUID": sop_class, **attributes}
-        return Result(self.kind, sop_class, self.uid, syntax, part_10(whole, syntax))
+        return Result(self.kind, sop_class, self.sop_uid, syntax, part_10(whole, syntax))
 
     def _common(self) -> dict[str, Any]:
         modality, series_number, subject = _SERIES[self.kind]
@@ -91,10 +91,10 @@ class Instance:
             **identity,
             **_EQUIPMENT,
             "SpecificCharacterSet": UTF_8,
-            "SOPInstanceUID": self.uid,
+            "SOPInstanceUID": self.sop_uid,
             "InstanceNumber": 1,
             "Modality": modality,
-            "SeriesInstanceUID": _series_uid(self.uid),
+            "SeriesInstanceUID": _series_uid(self.sop_uid),
             "SeriesNumber": series_number,
             "SeriesDescription": series_description(subject, self.notice),
             "SeriesDate": day,

@@ -13,4 +13,4 @@ SHIFT = 4
 
 def fixed_point(points: Sequence[Point]) -> NDArray[np.int32]:
     """OpenCV counts from the first pixel's centre, and DICOM from its corner."""
-    return np.rint((np.array(points) - 0.5) * 2**SHIFT).astype(np.int32)
+    return np.asarray(np.rint((np.array(points) - 0.5) * 2**SHIFT), np.int32)

@@ -5,10 +5,11 @@ import struct
 from collections.abc import Iterator
 from typing import Any
 
-from pydicom import Dataset
+from pydicom import Dataset, config
 from pydicom.errors import BytesLengthException
 from pydicom.multival import MultiValue
 from pydicom.sequence import Sequence
+from pydicom.uid import UID
 
 MALFORMED = (
     BytesLengthException,
@@ -52,3 +53,9 @@ def number(dataset: Dataset, keyword: str, default: float = 0) -> float:
 
 def items(dataset: Dataset, keyword: str) -> Iterator[Dataset]:
     return (item for item in values(dataset, keyword) if isinstance(item, Dataset))
+
+
+def uid_name(value: str) -> str | None:
+    """The standard's name for a UID."""
+    name = UID(value, config.IGNORE).name
+    return None if name == value else name

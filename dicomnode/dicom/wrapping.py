@@ -73,7 +73,9 @@ def wrap(
         "BurnedInAnnotation": "NO",
     }
     image = Dataset()
-    image.update({key: v for key, v in (defaults | attributes).items() if v is not None})
+    for keyword, value in (defaults | attributes).items():
+        if value is not None:
+            setattr(image, keyword, value)
     data = pixels.tobytes()
     image.add_new("PixelData", "OB" if pixels.itemsize == 1 else "OW", data + bytes(len(data) % 2))
     image.preamble = bytes(128)
