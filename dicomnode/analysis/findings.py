@@ -67,6 +67,8 @@ class Finding:
     sites: tuple[Site, ...] = ()
     sideways: bool = False
     """True where the teeth lie across the picture, so that a site's `left` is its lower side."""
+    assessable: bool = True
+    """False for an unerupted tooth or a root remnant."""
 
 
 @dataclass(frozen=True)

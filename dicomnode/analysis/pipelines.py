@@ -52,6 +52,7 @@ def run_pipelines(
                 fdi=identity.fdi,
                 sites=tuple(_with_surface(site, identity.mesial) for site in sites),
                 sideways=sideways,
+                assessable=structure.assessable,
             )
 
 

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from dicomnode import __version__
+from dicomnode.cli import analyse
 from dicomnode.errors import DicomnodeError
 
 app = typer.Typer(
@@ -32,6 +33,7 @@ def _options(
 
 
 # One line per command, in the order that --help shows.
+app.command()(analyse.analyse)
 
 
 def main() -> None:

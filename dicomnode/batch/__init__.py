@@ -1,0 +1,1 @@
+"""Analysing files and folders without a node."""

@@ -1,0 +1,68 @@
+"""The work on one input, in a worker process: read, analyse, write."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from dicomnode.analysis.analyser import Analyser
+from dicomnode.analysis.findings import Findings
+from dicomnode.analysis.radiograph import Radiograph, Spacing
+from dicomnode.analysis.summary import Outcome
+from dicomnode.batch.formats import Format
+from dicomnode.batch.inputs import Input
+from dicomnode.batch.outputs import PICTURE_SUFFIX, RESULT_SUFFIXES, png, suffixed, write_file
+from dicomnode.batch.reports import Report, Task
+from dicomnode.dicom.reading import Source, read_picture, read_source
+from dicomnode.errors import DicomnodeError, OutOfScopeError
+
+GIVEN_SPACING = "--spacing"
+
+
+def examine(analyser: Analyser, spacing_mm: float | None, task: Task) -> Report:
+    path = task.input.path
+    try:
+        source, radiograph = _read(task.input, analyser.settings.max_pixels, spacing_mm)
+        findings = analyser.analyse(radiograph, source.header if source else None)
+        outputs: tuple[Path, ...] = ()
+        if task.output_stem:
+            files = list(_result_files(analyser, source, radiograph, findings))
+            outputs = tuple(write_file(suffixed(task.output_stem, s), data) for s, data in files)
+        if task.export_picture:
+            write_file(task.export_picture, png(radiograph.pixels, drawn=False))
+    except OutOfScopeError as error:
+        return Report(path, Outcome.SKIPPED, str(error))
+    except DicomnodeError as error:
+        return Report(path, Outcome.FAILED, str(error))
+    except Exception as error:  # noqa: BLE001 (one odd file must not cost a new process)
+        # The error's text may quote the header.
+        return Report(path, Outcome.FAILED, f"the analysis met a {type(error).__name__}")
+    height, width = radiograph.pixels.shape
+    return Report(path, Outcome.ANALYSED, None, findings, width, height, outputs)
+
+
+def _read(
+    found: Input, max_pixels: int, spacing_mm: float | None
+) -> tuple[Source | None, Radiograph]:
+    source = None
+    if found.readable_format() is Format.DICOM:
+        source = read_source(found.path, max_pixels=max_pixels)
+    radiograph = source.radiograph if source else read_picture(found.path, max_pixels=max_pixels)
+    if spacing_mm and not radiograph.spacing:
+        radiograph = replace(radiograph, spacing=Spacing(spacing_mm, spacing_mm, GIVEN_SPACING))
+    return replace(source, radiograph=radiograph) if source else None, radiograph
+
+
+def _result_files(
+    analyser: Analyser, source: Source | None, radiograph: Radiograph, findings: Findings
+) -> Iterator[tuple[str, bytes]]:
+    # The encoders are slow to import, and a run that only prints does not need them.
+    from dicomnode.dicom.drawing import draw_findings
+
+    yield PICTURE_SUFFIX, png(draw_findings(radiograph, findings), drawn=True)
+    if source:
+        from dicomnode.dicom.results import analysis_key, encode_results
+
+        key = analysis_key(source, findings.algorithm, analyser.digest(source.header))
+        kinds = tuple(RESULT_SUFFIXES)
+        for result in encode_results(source, findings, key=key, kinds=kinds, predecessors=()):
+            yield RESULT_SUFFIXES[result.kind], result.content

@@ -1,0 +1,111 @@
+"""Analysing a list of paths."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from pathlib import Path
+
+from dicomnode.analysis.summary import Outcome
+from dicomnode.batch.inputs import find_inputs
+from dicomnode.batch.outputs import make_folder, output_stems, without_earlier_results
+from dicomnode.batch.pool import isolated_map
+from dicomnode.batch.reports import Report, Task
+from dicomnode.config import Config
+from dicomnode.config.workers import usable_cores
+from dicomnode.errors import ConfigError, UnreadableError
+from dicomnode.methods.loading import load_method
+from dicomnode.methods.method import Method
+
+FILES_WORTH_A_PROCESS = 12
+"""A process takes about as long to start as this many files take to analyse."""
+MOST_PROCESSES = 8
+SPACING_RANGE_MM = (0.004, 0.2)
+
+
+class Batch:
+    """Iterate over it for a report per input, in order; its length is their number.
+
+    `[report.line() for report in Batch(paths, config)]` is what `analyse --json` prints.
+    """
+
+    def __init__(
+        self,
+        paths: Sequence[Path],
+        config: Config,
+        *,
+        method: str | None = None,
+        out: Path | None = None,
+        coco: Path | None = None,
+        spacing_mm: float | None = None,
+        load: Callable[..., Method] = load_method,
+    ) -> None:
+        check_spacing(spacing_mm)
+        if method:
+            analysis = config.analysis.model_copy(update={"method": method})
+            config = config.model_copy(update={"analysis": analysis})
+        self._config, self._spacing_mm, self._load = config, spacing_mm, load
+        inputs = find_inputs(paths)
+        if out:
+            inputs = without_earlier_results(inputs, out)
+        if not inputs:
+            raise UnreadableError(f"there are no files in {', '.join(map(str, paths))}")
+        self._export = None
+        if coco:
+            from dicomnode.batch.coco import CocoExport  # brings OpenCV
+
+            self._export = CocoExport(coco)
+        if out:
+            make_folder(out)
+        none = [None] * len(inputs)
+        stems = output_stems(inputs, out) if out else none
+        pictures = self._export.pictures(inputs) if self._export else none
+        self._tasks = [Task(*task) for task in zip(inputs, stems, pictures, strict=True)]
+
+    def __len__(self) -> int:
+        return len(self._tasks)
+
+    def __iter__(self) -> Iterator[Report]:
+        workers, cores = self._config.workers, usable_cores()
+        most = workers.count if "count" in workers.model_fields_set else min(cores, MOST_PROCESSES)
+        processes = min(most, math.ceil(len(self) / FILES_WORTH_A_PROCESS))
+        threads = workers.threads or max(1, cores // processes)
+        reports = isolated_map(
+            partial(_prepare, self._config, self._load, threads, self._spacing_mm),
+            self._tasks,
+            _lost,
+            processes=processes,
+            timeout_seconds=workers.timeout_seconds,
+        )
+        for report, task in zip(reports, self._tasks, strict=True):
+            if self._export and task.export_picture:
+                self._export.add(report, task.export_picture)
+            yield report
+        if self._export:
+            self._export.write()
+
+
+def check_spacing(spacing_mm: float | None) -> None:
+    least, most = SPACING_RANGE_MM
+    if spacing_mm is not None and not least <= spacing_mm <= most:
+        raise ConfigError(
+            f"--spacing is the side of one pixel in millimetres, from {least} to {most};"
+            f" {spacing_mm:g} is no radiograph's"
+        )
+
+
+def _prepare(
+    config: Config, load: Callable[..., Method], threads: int, spacing_mm: float | None
+) -> Callable[[Task], Report]:
+    # Imported here, so that only the workers pay for the decoders.
+    from dicomnode.analysis.analyser import Analyser
+    from dicomnode.batch.examining import examine
+
+    settings = config.analysis
+    method = load(
+        settings.method, models_dir=config.models_dir, device=settings.device, threads=threads
+    )
+    return partial(examine, Analyser(method, settings, config.rules), spacing_mm)
+
+
+def _lost(task: Task, cause: str) -> Report:
+    return Report(task.input.path, Outcome.FAILED, f"reading or analysing it {cause}")
