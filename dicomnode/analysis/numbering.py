@@ -36,14 +36,13 @@ def identify(
     Every way to lay the row on an arch is tried. A number is given if the header lists it and
     all the ways that fit both header and picture agree on it.
     """
-    rightward = _rightward(hints, sideways)
-    by_header = {"A": Side.RIGHT, "P": Side.LEFT}.get(rightward)
+    by_header = _mesial_by_header(hints, sideways)
     if by_header and any(s.mesial not in (None, by_header) for s in row):
         return [Identity() for _ in row]
     readings = []
     listed = {fdi for fdi in hints.teeth if arch and (fdi // 10 - 1) % 4 + 1 in _QUADRANTS[arch]}
     if arch and listed:
-        for way in {"L": (1,), "R": (-1,)}.get(rightward, (1, -1)):
+        for way in (1, -1):
             for reading in _readings(row, _PLACES[::way], way, arch, by_header):
                 shared = listed.intersection(identity.fdi for identity in reading)
                 if len(shared) == min(len(listed), len(row)):
@@ -60,12 +59,14 @@ def identify(
     return identities
 
 
-def _rightward(hints: Hints, sideways: bool) -> str:
-    """The patient's direction in which the row runs, as Patient Orientation spells it."""
+def _mesial_by_header(hints: Hints, sideways: bool) -> Side | None:
+    """Only anterior and posterior count: software that knows nothing writes L and F."""
     if not hints.orientation:
-        return ""
+        return None
     x, y = (axis[:1].upper() for axis in hints.orientation)
-    return y.translate(str.maketrans("APLR", "PARL")) if sideways else x
+    if sideways:
+        return {"A": Side.LEFT, "P": Side.RIGHT}.get(y)
+    return {"A": Side.RIGHT, "P": Side.LEFT}.get(x)
 
 
 def _readings(

@@ -67,19 +67,24 @@ def _fits(value: str, pattern: str) -> bool:
 
 @cache
 def _tag_path(key: str) -> tuple[int, ...]:
-    return tuple(_tag(part.strip()) for part in key.split("."))
+    *outer, last = (part.strip() for part in key.split("."))
+    return *(_tag(name, is_sequence=True) for name in outer), _tag(last, is_sequence=False)
 
 
-def _tag(name: str) -> int:
+def _tag(name: str, *, is_sequence: bool) -> int:
     if numeric := _NUMERIC_TAG.fullmatch(name):
         return int(numeric[1] + numeric[2], 16)
     # pydicom is slow to import, and a config without keywords does not need it.
     from difflib import get_close_matches
 
-    from pydicom.datadict import keyword_dict
+    from pydicom.datadict import dictionary_VR, keyword_dict
 
     if name and name in keyword_dict:
-        return keyword_dict[name]
+        if (dictionary_VR(name) == "SQ") == is_sequence:
+            return keyword_dict[name]
+        if is_sequence:
+            raise ValueError(f"{name} is no sequence, so nothing can follow it")
+        raise ValueError(f"{name} is a sequence: name an attribute inside, as in {name}.CodeValue")
     close = get_close_matches(name, [CALLING_AE, *filter(None, keyword_dict)], n=1)
     fix = f"did you mean {close[0]}?" if close else "write a keyword or a tag such as 0008,103E"
     raise ValueError(f"{name!r} is no DICOM keyword: {fix}")

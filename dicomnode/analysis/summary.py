@@ -94,7 +94,7 @@ def summarise(images: Sequence[StudyImage], limits: BandLimits) -> StudySummary:
     """`images` are in the order in which the summary is to number them."""
     sites = [_merge(sightings, limits) for sightings in _by_site(images)]
     measured = tuple(site for site in sites if not site.not_measurable)
-    worst = _worst(measured, Kind.TOOTH)
+    worst = _worst(measured, Kind.TOOTH, limits)
     ages = {image.findings.age_years for image in images if image.findings} - {None}
     age = ages.pop() if len(ages) == 1 else None
     loss_over_age = None
@@ -105,7 +105,7 @@ def summarise(images: Sequence[StudyImage], limits: BandLimits) -> StudySummary:
         sites=measured,
         not_measurable=tuple(site for site in sites if site.not_measurable),
         worst=worst,
-        worst_implant=_worst(measured, Kind.IMPLANT),
+        worst_implant=_worst(measured, Kind.IMPLANT, limits),
         age_years=age,
         loss_over_age=loss_over_age,
     )
@@ -165,11 +165,12 @@ def _merge(sightings: Sequence[_Sighting], limits: BandLimits) -> SummarySite:
     return merged
 
 
-def _worst(sites: Iterable[SummarySite], kind: Kind) -> SummarySite | None:
+def _worst(sites: Iterable[SummarySite], kind: Kind, limits: BandLimits) -> SummarySite | None:
     def severity(site: SummarySite) -> tuple[int, float]:
         percent = site.loss_percent
         if percent is None:
             percent = 100 * (site.level_mm or 0) / USUAL_ROOT_MM
-        return list(Band).index(site.band or Band.NORMAL), percent
+        band = site.band or band_of(site.level_mm, site.loss_percent, limits) or Band.NORMAL
+        return (list(Band).index(band) if kind is Kind.TOOTH else 0), percent
 
     return max((site for site in sites if site.kind is kind), key=severity, default=None)
