@@ -18,4 +18,4 @@ class Destination(Section):
     ae_title: AETitle
     results: Annotated[tuple[ResultKind, ...], Field(min_length=1)] = DEFAULT_RESULTS
     timeout_seconds: Seconds = 30
-    max_backoff_seconds: Seconds = 60
+    max_backoff_seconds: Seconds = 30

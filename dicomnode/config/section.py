@@ -7,7 +7,7 @@ from typing import Annotated
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
-config_folder: ContextVar[Path] = ContextVar("config_folder", default=Path())  # noqa: B039
+config_folder: ContextVar[Path] = ContextVar("config_folder", default=Path())
 """Where relative paths start from, while a file is being read."""
 
 

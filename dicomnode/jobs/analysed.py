@@ -1,0 +1,31 @@
+"""What an analysis hands to the store. Workers import this, so it needs no database library."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from dicomnode.analysis.findings import Findings
+from dicomnode.dicom.kinds import Result
+
+
+@dataclass(frozen=True)
+class Identified:
+    """Known once the file is read, before the model runs. The UIDs are the repaired ones."""
+
+    analysis_key: str
+    source_uid: str
+    study_instance_uid: str
+    patient_id: str
+
+
+@dataclass(frozen=True)
+class Addressed:
+    result: Result
+    destinations: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Analysed:
+    findings: Findings
+    results: tuple[Addressed, ...]
+    timings: Mapping[str, float]
+    """Milliseconds by step."""

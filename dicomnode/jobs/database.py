@@ -1,0 +1,66 @@
+"""Connections and transactions, alike on SQLite and PostgreSQL."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from sqlalchemy import URL, Connection, Table, create_engine, event
+from sqlalchemy.dialects import sqlite
+
+BUSY_SECONDS = 30
+
+
+class Database:
+    def __init__(self, url: URL) -> None:
+        self.is_sqlite = url.get_backend_name() == "sqlite"
+        self.engine = create_engine(
+            url,
+            hide_parameters=True,  # or an error would put patient data in the log
+            pool_pre_ping=not self.is_sqlite,
+            connect_args={"timeout": BUSY_SECONDS} if self.is_sqlite else {},
+        )
+        # SQLite's own way to wait for the write lock is to sleep and look again.
+        self._sqlite_writer = threading.Lock()
+        if self.is_sqlite:
+            event.listen(self.engine, "connect", _prepare_sqlite)
+            # The WAL files inherit this mode. Never open an existing file: closing it
+            # would drop the locks that SQLite holds on it in this process.
+            if url.database and not Path(url.database).exists():
+                Path(url.database).touch(mode=0o600)
+
+    def read(self) -> Connection:
+        """For a `with` block of queries; it never waits for a writer."""
+        return self.engine.connect()
+
+    @contextmanager
+    def write(self, *, synced: bool = True) -> Iterator[Connection]:
+        """One transaction. Leave `synced` on unless a power cut would only repeat harmless work."""
+        if not self.is_sqlite:
+            with self.engine.begin() as connection:
+                yield connection
+            return
+        with self._sqlite_writer, self.engine.begin() as connection:
+            connection.exec_driver_sql(f"PRAGMA synchronous = {'FULL' if synced else 'NORMAL'}")
+            connection.exec_driver_sql("BEGIN IMMEDIATE")
+            yield connection
+
+    def close(self) -> None:
+        self.engine.dispose()
+
+
+def _prepare_sqlite(connection: Any, _record: object) -> None:
+    connection.isolation_level = None  # `write` begins transactions itself
+    connection.execute("PRAGMA journal_mode = WAL")
+    connection.execute("PRAGMA foreign_keys = ON")
+    connection.execute("PRAGMA secure_delete = ON")  # purged patient fields leave the file too
+
+
+def upsert(connection: Connection, table: Table) -> Any:
+    """An INSERT that has `on_conflict_do_update` and `on_conflict_do_nothing`."""
+    if connection.dialect.name == "sqlite":
+        return sqlite.insert(table)
+    from sqlalchemy.dialects import postgresql
+
+    return postgresql.insert(table)

@@ -1,0 +1,104 @@
+"""pynetdicom as listener and senders need it: tolerant, prompt, and never blocked for ever."""
+
+import logging
+import socket
+import threading
+from contextlib import suppress
+from typing import Any
+from weakref import WeakKeyDictionary
+
+from pynetdicom import AE, _config
+from pynetdicom.association import Association
+from pynetdicom.transport import AssociationSocket
+
+from dicomnode import __version__
+from dicomnode.node.logs import silence_libraries
+
+MAX_PDU_BYTES = 1 << 20
+LONGEST_PDU_READ = 8 * MAX_PDU_BYTES
+"""Some senders overstep the size agreed, but none may claim gigabytes."""
+
+
+class PromptSocket(AssociationSocket):
+    """Reads in large pieces and acknowledges at once, so that no peer waits on Nagle's rule."""
+
+    def recv(self, nr_bytes: int) -> bytearray:
+        if nr_bytes > LONGEST_PDU_READ or self.socket is None:
+            raise ConnectionError
+        buffer, filled = bytearray(nr_bytes), 0
+        with memoryview(buffer) as view:
+            while filled < nr_bytes:
+                if hasattr(socket, "TCP_QUICKACK"):  # Linux only, and it does not stay set
+                    self.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_QUICKACK, 1)
+                if not (count := self.socket.recv_into(view[filled:])):
+                    return buffer[:filled]
+                filled += count
+        return buffer
+
+    def cut(self) -> None:
+        """From any thread: whatever waits on the connection ends."""
+        if connection := self.socket:
+            with suppress(OSError):
+                socket.socket.shutdown(connection, socket.SHUT_RDWR)
+
+    def _shutdown_socket(self) -> None:
+        # pynetdicom leaves it open where the connection is already gone.
+        self.cut()
+        if connection := self.socket:
+            connection.close()
+
+
+class Entity(AE):
+    latest_socket: PromptSocket | None = None
+    """Of the association last requested, even while it is still being opened."""
+
+    def __init__(self, ae_title: str, timeout_seconds: float) -> None:
+        _configure_library()
+        super().__init__(ae_title)
+        self.implementation_version_name = f"DICOMNODE_{__version__}"[:16]
+        self.maximum_pdu_size = MAX_PDU_BYTES
+        self.acse_timeout = self.dimse_timeout = timeout_seconds
+        self.network_timeout = self.connection_timeout = timeout_seconds
+
+    def _create_socket(self, assoc: Association, address: Any, tls_args: Any) -> PromptSocket:
+        self.latest_socket = PromptSocket(assoc, address=address)
+        self.latest_socket.tls_args = tls_args
+        return self.latest_socket
+
+
+def tune_connection(event: Any) -> None:
+    """For EVT_CONN_OPEN, on either side."""
+    transport = event.assoc.dul.socket
+    transport.__class__ = PromptSocket  # a server offers no way to choose the class
+    transport.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    transport.socket.settimeout(event.assoc.network_timeout)
+
+
+def connection_error(association: Association) -> str | None:
+    """Why it could not connect, which pynetdicom tells only its log."""
+    return _CONNECTION_ERRORS.by_thread.get(association.dul)
+
+
+class _ConnectionErrors(logging.Handler):
+    def __init__(self) -> None:
+        super().__init__(logging.ERROR)
+        self.by_thread: WeakKeyDictionary[threading.Thread, str] = WeakKeyDictionary()
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if cause := str(record.msg).partition("TCP Initialisation Error: ")[2]:
+            self.by_thread[threading.current_thread()] = cause
+
+
+_CONNECTION_ERRORS = _ConnectionErrors()
+
+
+def _configure_library() -> None:
+    """pynetdicom has these for the whole process only."""
+    silence_libraries()
+    logging.getLogger("pynetdicom").addHandler(_CONNECTION_ERRORS)
+    _config.LOG_HANDLER_LEVEL = "none"
+    _config.STORE_SEND_CHUNKED_DATASET = True  # a file goes as it is, without being parsed
+    # An overlong UID or a title padded with NULs deserves an answer, not an abort.
+    _config.VALIDATORS["UI"] = lambda _: (True, "")
+    _config.VALIDATORS["AE"] = lambda title: (len(title) <= 16, "over 16 characters")
+    _config.CODECS = ("ascii", "latin-1")

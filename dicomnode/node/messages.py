@@ -1,0 +1,45 @@
+"""What a worker process and its keeper say to each other.
+
+The worker starts with Ready or Unfit. It answers a Task with Identified, is told the
+predecessors (or None, to drop a duplicate), and ends with Analysed. A Verdict or a Fault can
+take the place of either answer.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from dicomnode.analysis.findings import Algorithm
+from dicomnode.analysis.terms import View
+from dicomnode.config import Config
+from dicomnode.methods.method import Method
+
+MethodLoader = Callable[[Config], Method]
+"""Called in the worker process, so it must be importable by name."""
+
+
+@dataclass(frozen=True)
+class Ready:
+    device: str
+    algorithm: Algorithm
+
+
+@dataclass(frozen=True)
+class Unfit:
+    reason: str
+
+
+@dataclass(frozen=True)
+class Task:
+    path: Path
+    sender: str
+    view: View | None
+    implant_length_mm: float | None
+
+
+@dataclass(frozen=True)
+class Fault:
+    """An error that nobody foresaw, so another try may go better."""
+
+    description: str
+    spoils_process: bool

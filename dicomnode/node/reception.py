@@ -1,0 +1,49 @@
+"""Holds a data set while it arrives. pynetdicom alone would keep any size in memory."""
+
+from io import BytesIO
+from pathlib import Path
+from tempfile import SpooledTemporaryFile
+from typing import Any
+
+from pynetdicom.association import Association
+from pynetdicom.dimse_messages import DIMSEMessage
+
+IN_MEMORY_BYTES = 6_000_000
+LONGEST_COMMAND_BYTES = 1 << 16
+MOST_UNANSWERED = 4
+
+
+class Incoming(BytesIO):
+    """Passes for pynetdicom's buffer, but spills to disk and stops keeping past the limit."""
+
+    def __init__(self, folder: Path, limit_bytes: int) -> None:
+        super().__init__()
+        self.file = SpooledTemporaryFile(IN_MEMORY_BYTES, dir=str(folder))  # noqa: SIM115
+        self.error: OSError | None = None
+        self._room = limit_bytes
+
+    def write(self, data: Any) -> int:
+        if self._room >= 0 and not self.error:
+            self._room -= len(data)
+            try:
+                self.file.write(data)
+            except OSError as error:
+                self.error = error
+        return len(data)
+
+    def close(self) -> None:
+        self.file.close()
+
+    def __del__(self) -> None:
+        self.close()
+
+
+def guard_next_fragment(association: Association, folder: Path, limit_bytes: int) -> None:
+    """Call it before each PDU is handled."""
+    dimse = association.dimse
+    if dimse.message is None:
+        dimse.message = DIMSEMessage()
+        dimse.message.data_set = Incoming(folder, limit_bytes)
+    endless_command = dimse.message.encoded_command_set.tell() > LONGEST_COMMAND_BYTES
+    if endless_command or dimse.msg_queue.qsize() > MOST_UNANSWERED:
+        association.dul.socket.cut()  # type: ignore[union-attr]
