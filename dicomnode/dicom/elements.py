@@ -5,7 +5,6 @@ costs more than the neural network. So sequence items are kept as their encoded 
 as raw elements.
 """
 
-import zlib
 from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any, NewType
@@ -38,12 +37,7 @@ def item(**attributes: Any) -> Item:
 
 
 def part_10(attributes: Attributes, transfer_syntax: uid.UID) -> bytes:
-    """The file, in Explicit VR Little Endian or its deflated form."""
-    body = _encode(attributes)
-    if transfer_syntax.is_deflated:
-        # pydicom's own level takes three times as long, to save a few kilobytes.
-        body = zlib.compress(body, level=1, wbits=-zlib.MAX_WBITS)
-        body += bytes(len(body) % 2)
+    """The file, in Explicit VR Little Endian; compressed pixel data come encapsulated."""
     meta = FileMetaDataset()
     meta.MediaStorageSOPClassUID = attributes["SOPClassUID"]
     meta.MediaStorageSOPInstanceUID = attributes["SOPInstanceUID"]
@@ -53,7 +47,13 @@ def part_10(attributes: Attributes, transfer_syntax: uid.UID) -> bytes:
     file = _buffer()
     file.write(bytes(128) + b"DICM")
     write_file_meta_info(file, meta)
-    return file.getvalue() + body
+    file.write(_encode({**attributes, "PixelData": None}))
+    if pixels := attributes.get("PixelData"):
+        pixels += bytes(len(pixels) % 2)
+        element = DataElement("PixelData", "OB", pixels)
+        element.is_undefined_length = transfer_syntax.is_encapsulated
+        write_data_element(file, element)
+    return file.getvalue()
 
 
 def _encode(attributes: Attributes) -> bytes:
@@ -63,7 +63,7 @@ def _encode(attributes: Attributes) -> bytes:
         if isinstance(value, list):
             parts.append(_raw(keyword, "SQ", b"".join(value)))
         elif isinstance(value, bytes):
-            parts.append(_raw(keyword, "OB", value + bytes(len(value) % 2)))
+            parts.append(_raw(keyword, "OB", value))
         elif value is not None:
             parts.append(_reusable(keyword, value))
     return b"".join(parts)

@@ -68,8 +68,12 @@ class Instance:
             if earlier.kind is self.kind and earlier.sop_instance_uid != self.sop_uid
         ]
 
-    def write(self, sop_class: uid.UID, attributes: Attributes, *, deflate: bool = False) -> Result:
-        syntax = uid.DeflatedExplicitVRLittleEndian if deflate else uid.ExplicitVRLittleEndian
+    def write(
+        self,
+        sop_class: uid.UID,
+        attributes: Attributes,
+        syntax: uid.UID = uid.ExplicitVRLittleEndian,
+    ) -> Result:
         whole = {**self._common(), "SOPClassUID": sop_class, **attributes}
         return Result(self.kind, sop_class, self.sop_uid, syntax, part_10(whole, syntax))
 

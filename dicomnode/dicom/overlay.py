@@ -69,8 +69,7 @@ def lay_out(findings: Findings, rows: int, columns: int) -> Overlay:
         nearest = (min(max(middle[0], box[0]), box[2]), min(max(middle[1], box[1]), box[3]))
         strokes.insert(0, Stroke((middle, nearest), colour, faint=True))
     for finding in findings.objects:
-        where = _mean(finding.crown) if finding.crown else _centre(finding)
-        if box := board.place(label_extent((finding.label,), size), where):
+        if box := board.place(label_extent((finding.label,), size), _on_crown(finding)):
             labels.append(Label((finding.label,), box, colours.NEUTRAL, size))
     return Overlay(tuple(strokes), tuple(labels), max(1, round(size / 10)))
 
@@ -108,7 +107,7 @@ def _site_strokes(site: Site, tick: float) -> Iterator[Stroke]:
         x, y = site.apex
         ring = np.linspace(0, 2 * math.pi, 13)
         points = zip(x + 0.6 * tick * np.cos(ring), y + 0.6 * tick * np.sin(ring), strict=True)
-        yield Stroke(tuple(points), colours.NEUTRAL, faint=True)
+        yield Stroke(tuple(points), colour, faint=True)
     if site.crest and site.defect_angle is not None:
         yield Stroke((site.bone, site.crest), colour)
     yield Stroke((site.reference, site.bone), colour)
@@ -137,6 +136,17 @@ def _beside(finding: Finding, site: Site, middle: Point, extent: Point, gap: flo
     reach = gap + (abs(across_x) * extent[0] + abs(across_y) * extent[1]) / 2
     reach = math.copysign(reach, (centre_x - x) * across_x + (centre_y - y) * across_y)
     return x + reach * across_x, y + reach * across_y
+
+
+def _on_crown(finding: Finding) -> Point:
+    if finding.crown:
+        return _mean(finding.crown)
+    lines = [(site.reference, site.bone) for site in finding.sites if site.reference and site.bone]
+    if len(lines) < 2:
+        return _centre(finding)
+    (x, y), (bone_x, bone_y) = (_mean(ends) for ends in zip(*lines, strict=True))
+    step = 0.35 * math.dist(lines[0][0], lines[1][0]) / max(1, math.hypot(x - bone_x, y - bone_y))
+    return x + step * (x - bone_x), y + step * (y - bone_y)
 
 
 def _centre(finding: Finding) -> Point:

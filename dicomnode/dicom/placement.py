@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from dicomnode.analysis.terms import Box, Point, Polygon
 
 _GAP = 1
+_PIECES = 4
 
 
 def _grid(reach: int) -> NDArray[np.float64]:
@@ -23,8 +24,11 @@ class Board:
     def __init__(self, width: int, height: int, lines: Iterable[Polygon]) -> None:
         self.width, self.height = width, height
         self._labels = np.empty((0, 4))
-        bounds = [(*np.min(line, axis=0), *np.max(line, axis=0)) for line in lines]
-        self._lines = np.array(bounds).reshape(-1, 4)
+        # In pieces, because the box around a slanted line takes far more room than the line.
+        ends = np.array([(line[0], line[-1]) for line in lines]).reshape(-1, 2, 2)
+        cuts = np.linspace(ends[:, 0], ends[:, 1], _PIECES + 1)
+        corners = np.minimum(cuts[:-1], cuts[1:]), np.maximum(cuts[:-1], cuts[1:])
+        self._lines = np.concatenate(corners, axis=-1).reshape(-1, 4)
 
     def place(self, extent: tuple[int, int], wanted: Point) -> Box | None:
         """The free box whose centre is nearest to `wanted`; None if the picture is full."""
@@ -33,6 +37,7 @@ class Board:
         anywhere = corner + _STEPS * max(self.width, self.height) / 14
         return (
             self._first_free(near[:1], extent)
+            or self._first_free(near[:48], extent)
             or self._first_free(near, extent)
             or self._first_free(anywhere, extent)
             or self._first_free(np.vstack([near, anywhere]), extent, cover_lines=True)

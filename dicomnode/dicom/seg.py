@@ -1,13 +1,17 @@
 """The masks of one image as a Segmentation, in the form that OHIF draws."""
 
+import struct
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 from pydicom import uid
+from pydicom.encaps import encapsulate
 from pydicom.tag import Tag
+from rle.rle import encode_row
 
 from dicomnode.analysis.findings import Findings
 from dicomnode.analysis.radiograph import Radiograph
@@ -21,6 +25,9 @@ from dicomnode.dicom.raster import SHIFT, fixed_point
 from dicomnode.dicom.sr import structure_code
 from dicomnode.dicom.uids import derive_uid
 from dicomnode.dicom.values import text
+
+_RLE_HEADER = struct.pack("<16L", 1, 64, *[0] * 14)
+"""One segment, which starts after this header (PS3.5 G.5)."""
 
 
 @dataclass(frozen=True)
@@ -38,6 +45,8 @@ def encode_seg(instance: Instance, radiograph: Radiograph, findings: Findings) -
     if not segments:
         return None
     header = instance.header
+    rows, columns = radiograph.pixels.shape
+    binary = rows * columns % 8 == 0  # OHIF smears BINARY frames that do not end on a byte.
     derivation = item(
         DerivationCodeSequence=codes.SEGMENTATION,
         SourceImageSequence=[
@@ -87,9 +96,11 @@ def encode_seg(instance: Instance, radiograph: Radiograph, findings: Findings) -
                 ReferencedInstanceSequence=[reference(header)],
             )
         ],
-        **_frames(segments, *radiograph.pixels.shape),
+        **_pixels(segments, rows, columns, binary),
     }
-    return instance.write(uid.SegmentationStorage, attributes, deflate=True)
+    # Deflating would be smaller still, but dciodvfy and many a PACS cannot read it.
+    syntax = uid.ExplicitVRLittleEndian if binary else uid.RLELossless
+    return instance.write(uid.SegmentationStorage, attributes, syntax)
 
 
 def _segments(findings: Findings) -> Iterator[_Segment]:
@@ -145,21 +156,38 @@ def _nominal_geometry(radiograph: Radiograph) -> Item:
     )
 
 
-def _frames(segments: list[_Segment], rows: int, columns: int) -> dict[str, Any]:
-    # OHIF smears BINARY frames that do not end on a byte.
-    binary = rows * columns % 8 == 0
-    frames = []
-    for segment in segments:
-        mask = np.zeros((rows, columns), np.uint8)
-        for polygon in segment.polygons:
-            cv2.fillPoly(mask, [fixed_point(polygon)], (255,), shift=SHIFT)
-        frames.append((np.packbits(mask, bitorder="little") if binary else mask).data)
-    bits = 1 if binary else 8
+def _pixels(segments: list[_Segment], rows: int, columns: int, binary: bool) -> dict[str, Any]:
+    masks = (_mask(segment, rows, columns) for segment in segments)
+    if binary:
+        data = b"".join(np.packbits(mask, bitorder="little").data for mask in masks)
+    else:
+        data = encapsulate([_run_lengths(mask) for mask in masks])
     return {
         "SegmentationType": "BINARY" if binary else "FRACTIONAL",
         "SegmentationFractionalType": None if binary else "OCCUPANCY",
         "MaximumFractionalValue": None if binary else 255,
         "NumberOfFrames": len(segments),
-        **pixel_module(rows, columns, "MONOCHROME2", bits),
-        "PixelData": b"".join(frames),
+        **pixel_module(rows, columns, "MONOCHROME2", 1 if binary else 8),
+        "PixelData": data,
     }
+
+
+def _mask(segment: _Segment, rows: int, columns: int) -> NDArray[np.uint8]:
+    mask = np.zeros((rows, columns), np.uint8)
+    for polygon in segment.polygons:
+        cv2.fillPoly(mask, [fixed_point(polygon)], (255,), shift=SHIFT)
+    return mask
+
+
+def _run_lengths(mask: NDArray[np.uint8]) -> bytes:
+    """An RLE frame. The codec is slow, so the empty margins around the mask are encoded once."""
+    rows, columns = mask.shape
+    left, top, width, height = cv2.boundingRect(mask)
+    empty_row, before, after = map(_zeros, (columns, left, columns - left - width))
+    inside = mask[top : top + height, left : left + width]
+    body = b"".join(before + encode_row(row.tobytes()) + after for row in inside)
+    return _RLE_HEADER + empty_row * top + body + empty_row * (rows - top - height)
+
+
+def _zeros(count: int) -> bytes:
+    return bytes(encode_row(bytes(count))) if count else b""

@@ -15,7 +15,8 @@ Curve = NDArray[np.float64]
 
 _MOST_CLIPPED = 0.25
 """A window that flattens more of the picture than this hides anatomy, and is ignored."""
-_BRIGHTEST_ORDINARY_MEDIAN = 0.62
+_BRIGHTEST_ORDINARY_MEDIAN = 0.66
+"""Nine in ten display-ready radiographs have their median below this share of their range."""
 _FOR_PROCESSING = {
     uid.DigitalIntraOralXRayImageStorageForProcessing,
     uid.DigitalXRayImageStorageForProcessing,
