@@ -19,6 +19,7 @@ _TYPE_AT = dict(
 _PLACES = (*range(-8, 0), *range(1, 9))
 """An arch from the patient's right to left, counted from the midline."""
 _QUADRANTS = {Arch.UPPER: (1, 2), Arch.LOWER: (4, 3)}
+_FRONT_PLACES = 3
 _PRIMARY_PLACES = 5
 
 
@@ -36,13 +37,13 @@ def identify(
     Every way to lay the row on an arch is tried. A number is given if the header lists it and
     all the ways that fit both header and picture agree on it.
     """
-    by_header = _mesial_by_header(hints, sideways)
+    by_header = {"A": Side.RIGHT, "P": Side.LEFT}.get(_rightward(hints, sideways))
     if by_header and any(s.mesial not in (None, by_header) for s in row):
         return [Identity() for _ in row]
     readings = []
     listed = {fdi for fdi in hints.teeth if arch and (fdi // 10 - 1) % 4 + 1 in _QUADRANTS[arch]}
     if arch and listed:
-        for way in (1, -1):
+        for way in _ways(listed, hints, sideways):
             for reading in _readings(row, _PLACES[::way], way, arch, by_header):
                 shared = listed.intersection(identity.fdi for identity in reading)
                 if len(shared) == min(len(listed), len(row)):
@@ -59,14 +60,20 @@ def identify(
     return identities
 
 
-def _mesial_by_header(hints: Hints, sideways: bool) -> Side | None:
-    """Only anterior and posterior count: software that knows nothing writes L and F."""
+def _rightward(hints: Hints, sideways: bool) -> str:
+    """The patient's direction in which the row runs, as Patient Orientation spells it."""
     if not hints.orientation:
-        return None
-    x, y = (axis[:1].upper() for axis in hints.orientation)
-    if sideways:
-        return {"A": Side.LEFT, "P": Side.RIGHT}.get(y)
-    return {"A": Side.RIGHT, "P": Side.LEFT}.get(x)
+        return ""
+    x, y = (axis[:1] for axis in hints.orientation)
+    return y.translate(str.maketrans("APLR", "PARL")) if sideways else x
+
+
+def _ways(listed: set[int], hints: Hints, sideways: bool) -> tuple[int, ...]:
+    """1 where the row may run toward the patient's left, and -1 toward the right."""
+    # Back teeth run forward or back; L there is what software writes when it does not know.
+    if any(fdi % 10 > _FRONT_PLACES for fdi in listed):
+        return 1, -1
+    return {"L": (1,), "R": (-1,)}.get(_rightward(hints, sideways), (1, -1))
 
 
 def _readings(

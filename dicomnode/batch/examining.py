@@ -14,6 +14,7 @@ from dicomnode.batch.outputs import PICTURE_SUFFIX, RESULT_SUFFIXES, png, suffix
 from dicomnode.batch.reports import Report, Task
 from dicomnode.dicom.reading import Source, read_picture, read_source
 from dicomnode.errors import DicomnodeError, OutOfScopeError
+from dicomnode.node.logs import describe
 
 GIVEN_SPACING = "--spacing"
 
@@ -34,8 +35,7 @@ def examine(analyser: Analyser, spacing_mm: float | None, task: Task) -> Report:
     except DicomnodeError as error:
         return Report(path, Outcome.FAILED, str(error))
     except Exception as error:  # noqa: BLE001 (one odd file must not cost a new process)
-        # The error's text may quote the header.
-        return Report(path, Outcome.FAILED, f"the analysis met a {type(error).__name__}")
+        return Report(path, Outcome.FAILED, f"an unforeseen error: {describe(error)}")
     height, width = radiograph.pixels.shape
     return Report(path, Outcome.ANALYSED, None, findings, width, height, outputs)
 
@@ -64,5 +64,5 @@ def _result_files(
 
         key = analysis_key(source, findings.algorithm, analyser.digest(source.header))
         kinds = tuple(RESULT_SUFFIXES)
-        for result in encode_results(source, findings, key=key, kinds=kinds, predecessors=()):
+        for result in encode_results(source, findings, key=key, kinds=kinds):
             yield RESULT_SUFFIXES[result.kind], result.content

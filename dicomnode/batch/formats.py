@@ -44,10 +44,13 @@ def is_own_result(path: Path) -> bool:
             return found is Format.DRAWN_RESULT
         # pydicom is slow to import, and only a second run into one folder needs it here.
         from dicomnode.dicom.decoding import read_file
-        from dicomnode.dicom.equipment import made_here
+        from dicomnode.dicom.equipment import MANUFACTURER, made_here
         from dicomnode.dicom.reading import tolerating_values
+        from dicomnode.dicom.values import text
 
         with tolerating_values():
-            return bool(made_here(read_file(path, max_pixels=1 << 24, stop_before_pixels=True)))
+            header = read_file(path, max_pixels=1 << 24, stop_before_pixels=True)
+            # The demo's images are no results, and bear only the manufacturer's name.
+            return bool(made_here(header)) or text(header, "Manufacturer") == MANUFACTURER
     except UnreadableError:
         return False

@@ -8,11 +8,14 @@ from collections.abc import Iterable, Iterator
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
-from dicomnode.analysis.findings import Findings, Site
+from dicomnode.analysis.findings import Site
 from dicomnode.analysis.naming import site_name
 from dicomnode.analysis.summary import Outcome
 from dicomnode.batch.reports import Report
+from dicomnode.dicom import wording
+from dicomnode.node.logs import printable
 
+LONGEST_LINE = 20_000
 PROGRESS_EVERY = 100
 """Where standard error is no terminal, a line is written after so many inputs."""
 
@@ -35,7 +38,7 @@ def print_reports(reports: Iterable[Report], total: int, *, as_json: bool) -> Co
         for report in reports:
             tally[report.outcome] += 1
             notice = report.findings.algorithm.notice if report.findings else notice
-            text = json.dumps(report.line()) if as_json else "\n".join(describe(report))
+            text = json.dumps(report.line()) if as_json else _text(report)
             if console.is_terminal and sys.stdout.isatty():
                 console.out(text, highlight=False)  # above the bar, not through it
             else:
@@ -44,35 +47,30 @@ def print_reports(reports: Iterable[Report], total: int, *, as_json: bool) -> Co
             if not console.is_terminal and tally.total() % PROGRESS_EVERY == 0:
                 print(f"{tally.total()} of {total}", file=sys.stderr)
     if notice and not as_json:
-        print(f"{notice}. Furcations, caries, apical lesions and buccal or lingual bone are not")
-        print("assessed.", flush=True)
+        print(f"{notice}. {wording.FOR_REVIEW}", wording.NOT_ASSESSED, sep="\n", flush=True)
     print(", ".join(f"{tally[outcome]} {outcome}" for outcome in Outcome), file=sys.stderr)
     return tally
 
 
-def describe(report: Report) -> Iterator[str]:
+def _text(report: Report) -> str:
+    # A file's name may hold what a terminal would obey, or bytes that are no text.
+    return "\n  ".join(printable(line, LONGEST_LINE) for line in _lines(report)) + "\n"
+
+
+def _lines(report: Report) -> Iterator[str]:
     findings = report.findings
     if not findings:
-        yield _printable(f"{report.path}: {report.outcome}: {report.reason}")
+        yield f"{report.path}: {report.outcome}: {report.reason}"
     else:
-        yield _printable(f"{report.path}: {findings.routing_reason}")
-        yield f"  {_scale(findings)}"
+        yield f"{report.path}: {findings.routing_reason}"
+        yield wording.scale(findings.spacing)
         rows = [(site_name(f, site), _values(site)) for f in findings.objects for site in f.sites]
         width = max((len(name) for name, _ in rows), default=0)
-        yield from (f"  {name:{width}}  {values}" for name, values in rows)
-        if not rows:
-            yield "  No tooth or implant is seen."
+        yield from (f"{name:{width}}  {values}" for name, values in rows)
+        if all(site.not_measurable for finding in findings.objects for site in finding.sites):
+            yield wording.NOTHING_MEASURABLE
         if report.outputs:
-            yield _printable(f"  Wrote {', '.join(map(str, report.outputs))}")
-    yield ""
-
-
-def _scale(findings: Findings) -> str:
-    spacing = findings.spacing
-    if not spacing:
-        return "No pixel spacing, so no millimetres; --spacing gives one."
-    kind = "calibrated" if spacing.calibrated else "at the detector"
-    return f"Millimetres {kind}, from {spacing.source}."
+            yield f"Wrote {', '.join(map(str, report.outputs))}"
 
 
 def _values(site: Site) -> str:
@@ -88,8 +86,3 @@ def _values(site: Site) -> str:
     if site.defect_depth_mm is not None:
         text += f", {site.defect_depth_mm:.1f} mm deep"
     return text.rstrip()
-
-
-def _printable(text: str) -> str:
-    """A file's name may hold what a terminal would obey, or bytes that are no text."""
-    return "".join(letter if letter.isprintable() else "?" for letter in text)

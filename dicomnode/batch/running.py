@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from dicomnode.analysis.summary import Outcome
-from dicomnode.batch.inputs import find_inputs
+from dicomnode.batch.inputs import Input, find_inputs
 from dicomnode.batch.outputs import make_folder, output_stems, without_earlier_results
 from dicomnode.batch.pool import isolated_map
 from dicomnode.batch.reports import Report, Task
@@ -15,6 +15,7 @@ from dicomnode.config.workers import usable_cores
 from dicomnode.errors import ConfigError, UnreadableError
 from dicomnode.methods.loading import load_method
 from dicomnode.methods.method import Method
+from dicomnode.node.logs import silence_libraries
 
 FILES_WORTH_A_PROCESS = 12
 """A process takes about as long to start as this many files take to analyse."""
@@ -44,11 +45,7 @@ class Batch:
             analysis = config.analysis.model_copy(update={"method": method})
             config = config.model_copy(update={"analysis": analysis})
         self._config, self._spacing_mm, self._load = config, spacing_mm, load
-        inputs = find_inputs(paths)
-        if out:
-            inputs = without_earlier_results(inputs, out)
-        if not inputs:
-            raise UnreadableError(f"there are no files in {', '.join(map(str, paths))}")
+        inputs = inputs_for(paths, out)
         self._export = None
         if coco:
             from dicomnode.batch.coco import CocoExport  # brings OpenCV
@@ -84,6 +81,15 @@ class Batch:
             self._export.write()
 
 
+def inputs_for(paths: Sequence[Path], out: Path | None) -> list[Input]:
+    inputs = find_inputs(paths)
+    if out:
+        inputs = without_earlier_results(inputs, out)
+    if not inputs:
+        raise UnreadableError(f"there are no files in {', '.join(map(str, paths))}")
+    return inputs
+
+
 def check_spacing(spacing_mm: float | None) -> None:
     least, most = SPACING_RANGE_MM
     if spacing_mm is not None and not least <= spacing_mm <= most:
@@ -100,6 +106,7 @@ def _prepare(
     from dicomnode.analysis.analyser import Analyser
     from dicomnode.batch.examining import examine
 
+    silence_libraries()
     settings = config.analysis
     method = load(
         settings.method, models_dir=config.models_dir, device=settings.device, threads=threads

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from dicomnode import __version__
-from dicomnode.cli import analyse, jobs, serve
+from dicomnode.cli import analyse, demo, jobs, serve
 from dicomnode.errors import DicomnodeError
 
 app = typer.Typer(
@@ -33,6 +33,7 @@ def _options(
 
 
 # One line per command, in the order that --help shows.
+app.command()(demo.demo)
 app.command()(serve.serve)
 app.add_typer(jobs.app, name="jobs")
 app.command()(analyse.analyse)
