@@ -42,7 +42,7 @@ class ListenerSettings(Section):
         if not networks:
             return "its AE title is not in listener.allowed_callers"
         if not any(peer in network for network in networks):
-            return "listener.allowed_callers lists its AE title with another address"
+            return "listener.allowed_callers has another address for it"
         return None
 
 

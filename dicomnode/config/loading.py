@@ -13,7 +13,7 @@ from pydantic_core import ErrorDetails
 from pydantic_settings import EnvSettingsSource, SettingsError
 
 from dicomnode.config.root import Config
-from dicomnode.config.section import config_folder
+from dicomnode.config.section import BACKSLASH_HINT, config_folder
 from dicomnode.errors import ConfigError
 
 Location = tuple[int | str, ...]
@@ -22,6 +22,9 @@ Location = tuple[int | str, ...]
 def load_config(path: Path | None) -> Config:
     """The environment wins over the file, and the file over the defaults."""
     values = _read_toml(path) if path else {}
+    for key in values:
+        if key.startswith("_"):  # pydantic-settings would take it as an option of its own
+            raise ConfigError(f"{path} is not valid:\n  {key}: no such key; {_suggest((key,))}")
     token = config_folder.set(path.parent if path else Path())
     try:
         return Config(**_overlay(values, _from_environment()))
@@ -44,8 +47,7 @@ def _read_toml(path: Path) -> dict[str, Any]:
         raise ConfigError(f"{path} is not Unicode text: save it as UTF-8") from None
     except tomllib.TOMLDecodeError as error:
         raise ConfigError(
-            f"{path} is not valid TOML: {error}. Text needs straight quotes,"
-            " and a path with backslashes single ones: data_dir = 'C:\\dicomnode'"
+            f"{path} is not valid TOML: {error}. Text needs straight quotes. {BACKSLASH_HINT}"
         ) from None
 
 

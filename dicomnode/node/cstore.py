@@ -16,6 +16,12 @@ from dicomnode.node.logs import describe
 from dicomnode.node.transport import attempt_from_status
 
 UNCOMPRESSED = (uid.ExplicitVRLittleEndian, uid.ImplicitVRLittleEndian)
+USUAL = (
+    (uid.ComprehensiveSRStorage, uid.ExplicitVRLittleEndian),
+    (uid.SegmentationStorage, uid.DeflatedExplicitVRLittleEndian),
+    (uid.SegmentationStorage, uid.ExplicitVRLittleEndian),
+    (uid.SegmentationStorage, uid.RLELossless),
+)
 
 
 class CStoreTransport:
@@ -23,8 +29,8 @@ class CStoreTransport:
         self._destination = destination
         self._entity = Entity(calling_ae, destination.timeout_seconds)
         self._association: Association | None = None
-        # Each class and syntax that has come up is proposed from then on.
-        self._proposed: set[tuple[str, str]] = set()
+        # Any other class and syntax that comes up is proposed from then on.
+        self._proposed: set[tuple[str, str]] = set(USUAL)
 
     def send(self, parcel: Parcel, file: Path) -> Attempt:
         wanted = (parcel.sop_class_uid, parcel.transfer_syntax_uid)

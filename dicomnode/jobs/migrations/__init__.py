@@ -1,5 +1,6 @@
 """Brings a database to the schema of this version. Alembic is imported only if it has work."""
 
+import threading
 from pathlib import Path
 
 from sqlalchemy import inspect, text
@@ -9,6 +10,7 @@ from dicomnode.jobs.errors import StoreError
 
 HEAD = "0001"
 ADVISORY_LOCK = 0x44434D4E
+_ALEMBIC = threading.Lock()  # it keeps its context in globals
 
 
 def upgrade(database: Database) -> None:
@@ -20,7 +22,7 @@ def upgrade(database: Database) -> None:
 
     config = Config()
     config.set_main_option("script_location", str(Path(__file__).parent).replace("%", "%%"))
-    with database.write() as connection:
+    with _ALEMBIC, database.write() as connection:
         if not database.is_sqlite:  # several roles may start at once
             connection.execute(text("SELECT pg_advisory_xact_lock(:key)"), {"key": ADVISORY_LOCK})
         config.attributes["connection"] = connection

@@ -1,0 +1,172 @@
+"""Images, a sender, a scripted PACS and a served node for the node's tests."""
+
+import contextlib
+import io
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import psutil
+from pydicom import uid
+from pynetdicom import StoragePresentationContexts, evt
+
+from dicomnode.config import Config
+from dicomnode.dicom.wrapping import wrap
+from dicomnode.jobs.queries import job_details, list_jobs
+from dicomnode.node.dimse import Entity, tune_connection
+from tests.peers import LOOPBACK, free_port, wait_until
+
+ROOT = Path(__file__).parents[2]
+SR, SEG = uid.ComprehensiveSRStorage, uid.SegmentationStorage
+ENDED = {"done", "skipped", "failed"}
+
+
+def make_config(folder, **sections):
+    listener = {"port": 0} | sections.pop("listener", {})
+    workers = {"count": 1} | sections.pop("workers", {})
+    return Config(data_dir=folder / "data", listener=listener, workers=workers, **sections)
+
+
+def image(seed=0, width=200, height=240, **attributes):
+    pixels = np.random.default_rng(seed).integers(0, 256, (height, width), np.uint8)
+    return wrap(pixels, spacing_mm=0.1, **({"PatientName": "Secret^Name"} | attributes))
+
+
+def part10(dataset):
+    buffer = io.BytesIO()
+    dataset.save_as(buffer, enforce_file_format=True)
+    return buffer.getvalue()
+
+
+@contextlib.contextmanager
+def association(port, contexts, calling_ae="SENSOR", **options):
+    entity = Entity(calling_ae, timeout_seconds=60)
+    for sop_class, syntaxes in contexts:
+        entity.add_requested_context(sop_class, syntaxes)
+    handlers = [(evt.EVT_CONN_OPEN, tune_connection), *options.pop("evt_handlers", [])]
+    opened = entity.associate(LOOPBACK, port, evt_handlers=handlers, **options)
+    try:
+        yield opened
+    finally:
+        opened.release()
+
+
+def contexts_for(*datasets):
+    return sorted({(d.SOPClassUID, d.file_meta.TransferSyntaxUID) for d in datasets})
+
+
+def send(port, *datasets, calling_ae="SENSOR"):
+    """On one association; returns the statuses."""
+    with association(port, contexts_for(*datasets), calling_ae) as opened:
+        return [opened.send_c_store(dataset).get("Status") for dataset in datasets]
+
+
+def all_jobs(store):
+    return [job_details(store, job["id"]) for job in list_jobs(store)]
+
+
+def wait_for_state(store, job_id, *states):
+    wait_until(lambda: job_details(store, job_id)["state"] in states)
+    return job_details(store, job_id)
+
+
+def ended_jobs(store):
+    wait_until(lambda: {job["state"] for job in list_jobs(store)} <= ENDED)
+    return all_jobs(store)
+
+
+def process(node, *datasets):
+    """Sends them, and returns their jobs once those have ended."""
+    assert send(node.port, *datasets) == [0] * len(datasets)
+    return ended_jobs(node.store)[-len(datasets) :]
+
+
+class FakePacs:
+    """`answer(event)` gives each status; `refused` classes and `syntaxes` limit its contexts."""
+
+    def __init__(self, answer=lambda event: 0, *, refused=(), syntaxes=uid.AllTransferSyntaxes):
+        self.answer, self.refused, self.syntaxes = answer, refused, syntaxes
+        self.port = free_port()
+        self.stored = []
+        self.associations = 0
+
+    def destination(self, name="pacs", **settings):
+        return {"name": name, "host": LOOPBACK, "port": self.port, "ae_title": "PACS"} | settings
+
+    def classes(self):
+        return [dataset.SOPClassUID for dataset in self.stored]
+
+    def __enter__(self):
+        entity = Entity("PACS", timeout_seconds=60)
+        classes = {context.abstract_syntax for context in StoragePresentationContexts}
+        for sop_class in (classes | {SR, SEG}) - set(self.refused):
+            entity.add_supported_context(sop_class, self.syntaxes)
+        handlers = [
+            (evt.EVT_CONN_OPEN, tune_connection),
+            (evt.EVT_ACCEPTED, self._on_accepted),
+            (evt.EVT_C_STORE, self._on_store),
+        ]
+        self._server = entity.start_server((LOOPBACK, self.port), False, evt_handlers=handlers)
+        return self
+
+    def __exit__(self, *exception):
+        self._server.shutdown()
+        for opened in self._server.active_associations:
+            opened.dul.socket.cut()
+
+    def _on_accepted(self, event):
+        self.associations += 1
+
+    def _on_store(self, event):
+        status = self.answer(event)
+        if status == 0 or status >> 12 == 0xB:
+            event.dataset.file_meta = event.file_meta
+            self.stored.append(event.dataset)
+        return status
+
+
+class Served:
+    """A node in a process of its own; by default with the scripted method."""
+
+    SCRIPTED = ("-m", "tests.node.scripted")
+    SHIPPED = ("-m", "dicomnode", "serve", "--config")
+
+    def __init__(self, config_file, arguments=SCRIPTED):
+        self._command = [sys.executable, *arguments, config_file]
+        self._log = config_file.with_suffix(".log")
+
+    def log(self):
+        return self._log.read_text()
+
+    def __enter__(self):
+        with self._log.open("w") as log:
+            self.process = psutil.Popen(
+                self._command, cwd=ROOT, stderr=log, stdin=subprocess.DEVNULL
+            )
+        try:
+            wait_until(lambda: "Listening" in self.log() or self.process.poll() is not None, 90)
+            listening = re.search(r"Listening on \S+:(\d+)", self.log())
+            assert listening, self.log()
+        except BaseException:
+            self.__exit__()
+            raise
+        self.port = int(listening[1])
+        return self
+
+    def __exit__(self, *exception):
+        if self.process.poll() is None:
+            self.process.kill()
+        self.process.communicate()
+
+
+def write_config(folder, *destinations, workers=1):
+    lines = ['data_dir = "data"', "[listener]", "port = 0"]
+    if workers:
+        lines += ["[workers]", f"count = {workers}"]
+    for destination in destinations:
+        lines += ["[[destinations]]", *(f"{key} = {value!r}" for key, value in destination.items())]
+    path = folder / "node.toml"
+    path.write_text("\n".join(lines))
+    return path
