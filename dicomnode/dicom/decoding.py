@@ -16,6 +16,7 @@ from pydicom.pixels.decoders.base import get_decoder
 from pydicom.pixels.utils import _get_jpg_parameters, as_pixel_options
 
 from dicomnode.dicom.syntaxes import DECODABLE
+from dicomnode.dicom.turbo import is_available, turbo_decoder
 from dicomnode.dicom.values import MALFORMED, number, text, uid_name
 from dicomnode.errors import OutOfScopeError, UnreadableError
 
@@ -24,13 +25,11 @@ _BYTES_PER_PIXEL = 6
 """The most that is read: three samples of 16 bits."""
 _END_OF_IMAGE = b"\xff\xd9"
 _PLUGINS = {
-    # Named, so that a result never depends on what else is installed. Pillow's is the fastest.
+    # Named, so that a result never depends on what else is installed.
     uid.JPEGBaseline8Bit: "pillow",
-    uid.JPEGExtended12Bit: "gdcm",
-    uid.JPEGLossless: "gdcm",
-    uid.JPEGLosslessSV1: "gdcm",
     uid.JPEGLSLossless: "pyjpegls",
     uid.JPEGLSNearLossless: "pyjpegls",
+    **dict.fromkeys([uid.RLELossless, *uid.JPEG2000TransferSyntaxes], "pylibjpeg"),
 }
 
 
@@ -113,7 +112,8 @@ def stored_values(dataset: Dataset, *, max_pixels: int) -> NDArray[np.integer]:
             _check_length(dataset, syntax, rows * columns * int(samples * bits) // 8)
         else:
             _check_codestream(dataset.PixelData, syntax, (rows, columns, int(samples)))
-        stored, _ = get_decoder(syntax).as_array(
+        decoder = turbo_decoder(syntax) if is_available(syntax) else get_decoder(syntax)
+        stored, _ = decoder.as_array(
             dataset, index=0, decoding_plugin=_PLUGINS.get(syntax, ""), **options
         )
     except (*MALFORMED, AttributeError, RuntimeError) as error:
