@@ -1,0 +1,1 @@
+"""The default method: one network that finds every tooth and implant, then looks at each."""

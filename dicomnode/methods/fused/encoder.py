@@ -1,0 +1,129 @@
+"""The encoder: ResNet stages for detail, transformer blocks for context.
+
+Written out here, with the layer names of the pretrained checkpoints, so that running the node
+needs neither timm nor torchvision.
+"""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from dicomnode.methods.fused.canvas import HEIGHT, WIDTH
+
+TOKEN_PIXELS = 14
+
+
+@dataclass(frozen=True)
+class Shape:
+    stages: tuple[int, ...] = (2, 3, 5)
+    """ResNet-34 blocks at strides 4, 8 and, where there are no tokens, 16."""
+    blocks: int = 2
+    tokens: tuple[int, int] | None = None
+    """Rows and columns of DINOv2 tokens; without, the blocks work on the last ResNet stage."""
+
+
+class Convolution(nn.Module):
+    def __init__(self, inputs: int, outputs: int, size: int = 3, stride: int = 1) -> None:
+        super().__init__()
+        self.conv = nn.Conv2d(inputs, outputs, size, stride, size // 2, bias=False)
+        self.norm: nn.Module = nn.BatchNorm2d(outputs)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.norm(self.conv(x))  # type: ignore[no-any-return]
+
+    def fold_norm(self) -> None:
+        assert isinstance(self.norm, nn.BatchNorm2d)
+        self.conv, self.norm = nn.utils.fuse_conv_bn_eval(self.conv, self.norm), nn.Identity()
+
+
+def activated(inputs: int, outputs: int, size: int = 3, stride: int = 1) -> nn.Sequential:
+    return nn.Sequential(Convolution(inputs, outputs, size, stride), nn.ReLU(inplace=True))
+
+
+def dropped(branch: Tensor, chance: float, training: bool) -> Tensor:
+    """Stochastic depth: leave a residual branch out for some pictures of the batch."""
+    if not training:
+        return branch
+    keep = branch.new_ones((len(branch),) + (1,) * (branch.ndim - 1))
+    return branch * functional.dropout(keep, chance)
+
+
+class Residual(nn.Module):
+    def __init__(self, inputs: int, outputs: int) -> None:
+        super().__init__()
+        stride = 1 if inputs == outputs else 2
+        self.first = Convolution(inputs, outputs, 3, stride)
+        self.second = Convolution(outputs, outputs)
+        self.shortcut = Convolution(inputs, outputs, 1, 2) if stride == 2 else nn.Identity()
+
+    def forward(self, x: Tensor) -> Tensor:
+        branch = dropped(self.second(self.first(x).relu_()), 0.05, self.training)
+        return branch.add_(self.shortcut(x)).relu_()
+
+
+class Attention(nn.Module):
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.norm1, self.norm2 = nn.LayerNorm(width, 1e-6), nn.LayerNorm(width, 1e-6)
+        self.qkv, self.out = nn.Linear(width, 3 * width), nn.Linear(width, width)
+        self.fc1, self.fc2 = nn.Linear(width, 4 * width), nn.Linear(4 * width, width)
+        self.scale1, self.scale2 = (nn.Parameter(torch.full((width,), 0.1)) for _ in range(2))
+
+    def forward(self, x: Tensor) -> Tensor:
+        query, key, value = self.qkv(self.norm1(x)).unflatten(2, (3, -1, 64)).permute(2, 0, 3, 1, 4)
+        mixed = functional.scaled_dot_product_attention(query, key, value).transpose(1, 2)
+        x = x + dropped(self.out(mixed.flatten(2)) * self.scale1, 0.1, self.training)
+        branch = self.fc2(functional.gelu(self.fc1(self.norm2(x))))
+        return x + dropped(branch * self.scale2, 0.1, self.training)
+
+
+class Transformer(nn.Module):
+    def __init__(self, embed: nn.Module, width: int, grid: tuple[int, int], blocks: int) -> None:
+        super().__init__()
+        self.embed, self.grid = embed, grid
+        self.summary = nn.Parameter(torch.zeros(1, 1, width))
+        self.position = nn.Parameter(torch.randn(1, grid[0] * grid[1], width) * 0.1)
+        self.blocks = nn.Sequential(*(Attention(width) for _ in range(blocks)))
+        self.norm = nn.LayerNorm(width, 1e-6)
+
+    def forward(self, x: Tensor) -> Tensor:
+        tokens = self.embed(x).flatten(2).transpose(1, 2) + self.position
+        tokens = torch.cat([self.summary.expand(len(x), -1, -1), tokens], dim=1)
+        tokens = self.norm(self.blocks(tokens))[:, 1:]
+        return tokens.unflatten(1, self.grid).permute(0, 3, 1, 2)  # type: ignore[no-any-return]
+
+
+class Encoder(nn.Module):
+    """Gives feature maps from stride 4 to the coarsest, with `widths` channels."""
+
+    def __init__(self, shape: Shape) -> None:
+        super().__init__()
+        self.tokens = shape.tokens
+        self.stem = Convolution(1, 64, 7, 2)
+        widths = [64 << level for level in range(len(shape.stages))]
+        self.stages = nn.ModuleList(
+            nn.Sequential(
+                Residual(max(width // 2, 64), width),
+                *(Residual(width, width) for _ in range(depth - 1)),
+            )
+            for width, depth in zip(widths, shape.stages, strict=True)
+        )
+        if shape.tokens:
+            embed = nn.Conv2d(1, 384, TOKEN_PIXELS, TOKEN_PIXELS)
+            self.context = Transformer(embed, 384, shape.tokens, shape.blocks)
+        else:
+            grid = HEIGHT // 32, WIDTH // 32
+            self.context = Transformer(Convolution(256, 256, 3, 2), 256, grid, shape.blocks)
+        self.widths = [*widths, 384 if shape.tokens else 256]
+
+    def forward(self, picture: Tensor) -> list[Tensor]:
+        x = functional.max_pool2d(self.stem(picture), 3, 2, 1).relu_()
+        maps = []
+        for stage in self.stages:
+            maps.append(x := stage(x))
+        if self.tokens:
+            size = [count * TOKEN_PIXELS for count in self.tokens]
+            x = functional.interpolate(picture.float(), size, mode="bilinear", antialias=True)
+        return [*maps, self.context(x.to(picture.dtype))]

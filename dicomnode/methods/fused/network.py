@@ -1,0 +1,143 @@
+"""The network: a survey of the whole canvas, then a close look at each frame's features."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from dicomnode.analysis.terms import ToothType
+from dicomnode.methods.fused.canvas import HEIGHT, WIDTH
+from dicomnode.methods.fused.encoder import Encoder, Shape, activated
+from dicomnode.methods.fused.frames import PATCH_HEIGHT, PATCH_WIDTH
+
+REGION_STRIDE, CORE_STRIDE = 4, 8
+FRAME_UNIT = 32.0
+"""Canvas pixels per unit of a predicted offset or size."""
+REFERENCE, BONE, APEX, CREST = range(4)
+LANDMARKS = 8
+"""Those four on the patch's left, then on its right."""
+BONE_REGION, IMPLANT_CROWN_REGION, TOOTH_REGION = range(3)
+NOT_INTRAORAL = 2
+"""The scene class that follows the two views."""
+
+
+class Survey(NamedTuple):
+    features: Tensor
+    scene: Tensor
+    regions: Tensor
+    cores: Tensor
+    """Per kind: the cell lies in the middle of a structure."""
+    frames: Tensor
+    """That structure's frame: offset to its centre, axis, logarithms of its half sizes."""
+
+
+class Look(NamedTuple):
+    """Logits, one row per patch."""
+
+    masks: Tensor
+    """The whole structure, and its crown."""
+    heatmaps: Tensor
+    present: Tensor
+    upper: Tensor
+    unassessable: Tensor
+    tooth_type: Tensor
+    mesial: Tensor
+    """The patch's left, its right, or the picture spans the midline."""
+
+
+def _enlarged(x: Tensor, like: Tensor) -> Tensor:
+    # Autocast would do this in single precision, at twice the memory traffic.
+    with torch.autocast(x.device.type, enabled=False):
+        return functional.interpolate(x, like.shape[2:], mode="bilinear")
+
+
+class Merge(nn.Module):
+    """One step up a feature pyramid."""
+
+    def __init__(self, coarse: int, fine: int, outputs: int) -> None:
+        super().__init__()
+        self.coarse, self.fine = nn.Conv2d(coarse, outputs, 1), nn.Conv2d(fine, outputs, 1)
+        self.blend = activated(outputs, outputs)
+
+    def forward(self, coarse: Tensor, fine: Tensor) -> Tensor:
+        return self.blend(_enlarged(self.coarse(coarse), fine) + self.fine(fine))  # type: ignore[no-any-return]
+
+
+class PatchHead(nn.Module):
+    def __init__(self, inputs: int, context: int) -> None:
+        super().__init__()
+        self.place = nn.Parameter(torch.zeros(1, inputs, PATCH_HEIGHT, PATCH_WIDTH))
+        self.down = nn.ModuleList(
+            nn.Sequential(activated(before, after, 3, 2), activated(after, after))
+            for before, after in ((inputs, 64), (64, 96), (96, 128))
+        )
+        self.gather = nn.Sequential(activated(128, 32, 1), nn.Flatten(), nn.Linear(1024, 256))
+        self.context, self.spread = nn.Linear(context, 256), nn.Linear(256, 128)
+        self.up = nn.ModuleList([Merge(128, 96, 96), Merge(96, 64, 64), Merge(64, inputs, 48)])
+        self.maps = nn.Conv2d(48, 2 + LANDMARKS, 1)
+        self.counts = [LANDMARKS, 1, 1, len(ToothType), 3]
+        self.traits = nn.Sequential(nn.Dropout(0.1), nn.Linear(256, sum(self.counts)))
+
+    def forward(self, patches: Tensor, context: Tensor) -> Look:
+        levels = [patches + self.place.to(patches.dtype)]
+        for step in self.down:
+            levels.append(step(levels[-1]))
+        whole = functional.gelu(self.gather(levels[-1]) + self.context(context))
+        x = levels.pop() + self.spread(whole)[..., None, None]
+        for step in self.up:
+            x = step(x, levels.pop())
+        maps, traits = self.maps(x).float(), self.traits(whole).float()
+        return Look(maps[:, :2], maps[:, 2:], *traits.split(self.counts, dim=1))
+
+
+class Network(nn.Module):
+    def __init__(self, shape: Shape) -> None:
+        super().__init__()
+        self.shape = shape
+        self.encoder = Encoder(shape)
+        *fine, coarsest = self.encoder.widths
+        outputs = [64, 96, 128][: len(fine)]
+        self.merges = nn.ModuleList(map(Merge, [*outputs[1:], coarsest], fine, outputs))
+        self.scene = nn.Linear(coarsest, NOT_INTRAORAL + 1)
+        self.regions = nn.Conv2d(64, 3, 1)
+        self.detect = nn.Sequential(activated(96, 64), nn.Conv2d(64, 2 + 6, 1))
+        self.patch_head = PatchHead(64, NOT_INTRAORAL + 1)
+
+    def survey(self, canvases: Tensor) -> Survey:
+        """`canvases` is bytes: pictures by rows by columns."""
+        picture = (canvases[:, None].to(self.regions.weight.dtype) - 114) / 58
+        *fine, x = self.encoder(picture.contiguous(memory_format=torch.channels_last))
+        scene = self.scene(x.mean(dim=(2, 3))).float()
+        merged = []
+        for merge, level in zip(self.merges[::-1], fine[::-1], strict=True):
+            merged.append(x := merge(x, level))
+        cores, frames = self.detect(merged[-2]).float().split([2, 6], dim=1)
+        # Most cells are no core; starting from that keeps the first steps calm.
+        return Survey(x, scene, self.regions(x).float(), cores - 3, frames)
+
+    def look(self, survey: Survey, patch_maps: Tensor) -> Look:
+        """`patch_maps` is pictures by patches by 2×3; the rows of the result are all patches."""
+        pictures, count = patch_maps.shape[:2]
+        with torch.autocast(patch_maps.device.type, enabled=False):
+            cells = patch_cells(patch_maps.device)
+            points = cells @ patch_maps[..., :2].mT + patch_maps[..., None, :, 2]
+            grid = torch.stack([points[..., 0] / WIDTH, points[..., 1] / HEIGHT], dim=-1) * 2 - 1
+            sampled = functional.grid_sample(survey.features.float(), grid, align_corners=False)
+        patches = sampled.to(survey.features.dtype).permute(0, 2, 3, 1).contiguous()
+        patches = patches.view(pictures * count, PATCH_HEIGHT, PATCH_WIDTH, -1).permute(0, 3, 1, 2)
+        scene = survey.scene.detach().softmax(dim=1).repeat_interleave(count, dim=0)
+        return self.patch_head(patches, scene.to(patches.dtype))  # type: ignore[no-any-return]
+
+
+def patch_cells(device: torch.device) -> Tensor:
+    """The centre of every cell of a patch, row by row, from -1 to 1."""
+    xs, ys = ((torch.arange(n, device=device) * 2 + 1) / n - 1 for n in (PATCH_WIDTH, PATCH_HEIGHT))
+    return torch.stack(torch.meshgrid(xs, ys, indexing="xy"), dim=-1).flatten(0, 1)
+
+
+def expected_points(heatmaps: Tensor) -> tuple[Tensor, Tensor]:
+    """Each heatmap's mean and standard deviation in patch coordinates, finer than its cells."""
+    chances, cells = heatmaps.flatten(2).softmax(dim=2), patch_cells(heatmaps.device)
+    mean = chances @ cells
+    return mean, (chances @ cells**2 - mean**2).clamp_min(1e-8).sqrt()
