@@ -14,7 +14,9 @@ BACKSLASH_HINT = "A path with backslashes needs single quotes: data_dir = 'C:\\d
 
 
 class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, str_strip_whitespace=True)
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, str_strip_whitespace=True, allow_inf_nan=False
+    )
 
 
 def _check_ae_title(title: str) -> str:
@@ -45,5 +47,5 @@ Host = Annotated[str, Field(min_length=1)]
 Port = Annotated[int, Field(ge=1, le=65535), BeforeValidator(_check_number)]
 ListeningPort = Annotated[int, Field(ge=0, le=65535), BeforeValidator(_check_number)]
 """0 takes any free port."""
-Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+Seconds = Annotated[float, Field(gt=0, le=86_400)]
 ConfigPath = Annotated[Path, BeforeValidator(_check_path), AfterValidator(_resolve)]

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from dicomnode.analysis.findings import Findings
-from dicomnode.dicom.kinds import Result
+from dicomnode.dicom.kinds import Result, ResultKind
 
 
 @dataclass(frozen=True)
@@ -15,6 +15,8 @@ class Identified:
     source_uid: str
     study_instance_uid: str
     patient_id: str
+    recipients: Mapping[ResultKind, tuple[str, ...]]
+    """The kinds to make, each with the names of its destinations."""
 
 
 @dataclass(frozen=True)

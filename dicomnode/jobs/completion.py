@@ -13,17 +13,17 @@ from dicomnode.analysis.report import dump_findings, load_findings
 from dicomnode.analysis.terms import Pipeline
 from dicomnode.jobs.analysed import Addressed, Analysed, Identified
 from dicomnode.jobs.events import record_event
+from dicomnode.jobs.outbox import add_delivery
 from dicomnode.jobs.queue import Claim, LeaseLostError, give_up_lease
 from dicomnode.jobs.settling import settle_job
 from dicomnode.jobs.spool import Spool
-from dicomnode.jobs.states import DeliveryState, JobState
+from dicomnode.jobs.states import JobState
 from dicomnode.jobs.store import Store
 from dicomnode.jobs.studies import touch_study
-from dicomnode.jobs.tables import deliveries, instances, measurements, now, results
+from dicomnode.jobs.tables import instances, measurements, now, results
 from dicomnode.jobs.wakeups import Topic
 
 _INSERT_RESULT = results.insert().returning(results.c.id)
-_INSERT_DELIVERY = deliveries.insert()
 _INSERT_MEASUREMENT = measurements.insert()
 _UPDATE_INSTANCE = instances.update().where(instances.c.id == bindparam("instance"))
 _OF_OBJECT = ("kind", "name", "arch", "fdi")
@@ -104,8 +104,6 @@ def add_results(
     study_id: int | None = None,
 ) -> None:
     """The rows for the results of a job or of a study, and for their deliveries."""
-    moment = now()
-    waiting = {"state": DeliveryState.PENDING, "priority": priority, "next_attempt_at": moment}
     for addressed, file in zip(made, files, strict=True):
         result = addressed.result
         row = {
@@ -118,12 +116,11 @@ def add_results(
             "transfer_syntax_uid": str(result.transfer_syntax_uid),
             "size_bytes": len(result.content),
             "file": file,
-            "created_at": moment,
+            "created_at": now(),
         }
         result_id = connection.execute(_INSERT_RESULT, row).scalar_one()
         for name in addressed.destinations:
-            delivery = {"result_id": result_id, "destination": name, "created_at": moment}
-            connection.execute(_INSERT_DELIVERY, delivery | waiting)
+            add_delivery(connection, result_id, name, priority)
 
 
 def stored_findings(column: dict[str, Any]) -> Findings:

@@ -6,8 +6,13 @@ from sqlalchemy import bindparam, func, select
 
 from dicomnode.dicom.kinds import Predecessor, ResultKind
 from dicomnode.jobs.analysed import Identified
+from dicomnode.jobs.events import record_event
+from dicomnode.jobs.outbox import add_delivery
+from dicomnode.jobs.queue import Claim
+from dicomnode.jobs.settling import settle_job
 from dicomnode.jobs.store import Store
-from dicomnode.jobs.tables import jobs, results
+from dicomnode.jobs.tables import deliveries, jobs, results
+from dicomnode.jobs.wakeups import Topic
 
 
 @dataclass(frozen=True)
@@ -37,3 +42,27 @@ def look_back(store: Store, job_id: int, image: Identified) -> History:
         rows = connection.execute(_RESULTS, {"job": latest})
         earlier = tuple(Predecessor(ResultKind(kind), uid, study) for kind, uid, study in rows)
     return History(predecessor_id=latest, predecessors=earlier)
+
+
+def forward_results(store: Store, claim: Claim, image: Identified, earlier_job: int) -> list[str]:
+    """On a resend, what was made before goes to destinations added since. Returns their names."""
+    of_job = results.c.job_id == earlier_job
+    kept = select(results.c.id, results.c.kind).where(of_job, results.c.file.is_not(None))
+    addressed = select(deliveries.c.result_id, deliveries.c.destination).join(results).where(of_job)
+    with store.database.write(synced=False) as connection:
+        stored = connection.execute(kept.order_by(results.c.id).with_for_update()).all()
+        known = {tuple(row) for row in connection.execute(addressed)}
+        new = [
+            (result_id, name)
+            for result_id, kind in stored
+            for name in image.recipients.get(kind, ())
+            if (result_id, name) not in known
+        ]
+        if not new:
+            return []
+        for result_id, name in new:
+            add_delivery(connection, result_id, name, claim.priority)
+        record_event(connection, "forwarded", f"on job {claim.job_id}'s resend", job_id=earlier_job)
+        settle_job(connection, earlier_job)
+    store.wakeups.notify(Topic.DELIVERIES)
+    return sorted({name for _, name in new})

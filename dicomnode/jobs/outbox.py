@@ -85,6 +85,7 @@ _UPDATE_HELD = deliveries.update().where(
     deliveries.c.lease_owner == bindparam("holder"),
     deliveries.c.state == DeliveryState.PENDING,
 )
+_INSERT = deliveries.insert()
 _DESTINATION = select(destinations).where(destinations.c.name == bindparam("to"))
 _UPDATE_DESTINATION = destinations.update().where(destinations.c.name == bindparam("to"))
 
@@ -97,6 +98,13 @@ def register_destination(store: Store, name: str) -> None:
             .values(name=name)
             .on_conflict_do_update(index_elements=["name"], set_={"next_attempt_at": None})
         )
+
+
+def add_delivery(connection: Connection, result_id: int, destination: str, priority: int) -> None:
+    moment = now()
+    row = {"result_id": result_id, "destination": destination, "priority": priority}
+    row |= {"state": DeliveryState.PENDING, "created_at": moment, "next_attempt_at": moment}
+    connection.execute(_INSERT, row)
 
 
 def pending_counts(store: Store) -> dict[str, int]:

@@ -5,6 +5,7 @@ holder that was taken for dead changes nothing when it comes back.
 """
 
 import secrets
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
@@ -108,7 +109,7 @@ def claim_job(store: Store, worker: str) -> Claim | None:
 
 
 def renew_lease(store: Store, claim: Claim) -> None:
-    with store.database.write(synced=False) as connection:
+    with suppress(LeaseLostError), store.database.write(synced=False) as connection:
         _update_held(connection, claim.job_id, claim.lease_owner, lease_expires_at=now() + LEASE)
 
 

@@ -18,7 +18,6 @@ from dicomnode.node.transport import attempt_from_status
 UNCOMPRESSED = (uid.ExplicitVRLittleEndian, uid.ImplicitVRLittleEndian)
 USUAL = (
     (uid.ComprehensiveSRStorage, uid.ExplicitVRLittleEndian),
-    (uid.SegmentationStorage, uid.DeflatedExplicitVRLittleEndian),
     (uid.SegmentationStorage, uid.ExplicitVRLittleEndian),
     (uid.SegmentationStorage, uid.RLELossless),
 )

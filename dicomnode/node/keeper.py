@@ -15,7 +15,7 @@ from dicomnode.jobs import queue, roster
 from dicomnode.jobs.analysed import Analysed, Identified
 from dicomnode.jobs.backoff import Backoff
 from dicomnode.jobs.completion import complete_job
-from dicomnode.jobs.history import look_back
+from dicomnode.jobs.history import forward_results, look_back
 from dicomnode.jobs.queue import Claim, LeaseLostError
 from dicomnode.jobs.states import Cause, JobState, Verdict
 from dicomnode.jobs.store import Store
@@ -23,14 +23,14 @@ from dicomnode.jobs.wakeups import Topic
 from dicomnode.node.logs import describe, log
 from dicomnode.node.messages import Fault, MethodLoader, Ready, Task, Unfit
 from dicomnode.node.process import WorkerDiedError, WorkerProcess
-from dicomnode.node.service import Loop
+from dicomnode.node.service import LeasingLoop
 
-RENEW_SECONDS = queue.LEASE.seconds / 5
+ROOM_FOR_RESULTS_BYTES = 50_000_000
 LONGEST_START_SECONDS = 600
 RESTART = Backoff(cap_seconds=60)
 
 
-class Keeper(Loop):
+class Keeper(LeasingLoop):
     def __init__(self, store: Store, config: Config, load_method: MethodLoader, number: int):
         super().__init__(f"worker {socket.gethostname()}:{os.getpid()}/{number}")
         self._store = store
@@ -40,7 +40,7 @@ class Keeper(Loop):
         self._ready: Ready | None = None
         self._first_start = threading.Event()
         self._failed_starts = 0
-        self._mid_task = False
+        self._mid_task = self._full = False
         self._unfit = "the worker did not start"
         self._reported = -float("inf")
         store.wakeups.subscribe(Topic.JOBS, self.bell)
@@ -60,11 +60,12 @@ class Keeper(Loop):
             self._replace_worker()
             return True
         self._report()
-        claim = queue.claim_job(self._store, self.name)
+        claim = queue.claim_job(self._store, self.name) if self._has_room() else None
         if claim is None:
             return False
         try:
-            self._handle(self._worker, claim)
+            with self.renewing(lambda: self._keep_alive(claim)):
+                self._handle(self._worker, claim)
         except LeaseLostError:
             log("lease_lost", f"Job {claim.job_id} was taken over", logging.WARNING)
         return True
@@ -104,6 +105,16 @@ class Keeper(Loop):
         if worker:
             worker.close()
 
+    def _has_room(self) -> bool:
+        was_full, self._full = self._full, self._store.spool.free_bytes() < ROOM_FOR_RESULTS_BYTES
+        if self._full and not was_full:
+            log("disk_full", "The disk is full: jobs wait until there is room", logging.ERROR)
+        return not self._full
+
+    def _keep_alive(self, claim: Claim) -> None:
+        queue.renew_lease(self._store, claim)
+        self._report()
+
     def _report(self) -> None:
         if self._ready and time.monotonic() - self._reported > roster.REPORT_SECONDS:
             roster.report_worker(self._store, self.name, self._ready.device, self._ready.algorithm)
@@ -132,19 +143,16 @@ class Keeper(Loop):
         path = store.spool.path(claim.file or "")
         self._mid_task = True
         worker.send(Task(path, claim.sender, claim.requested_view, claim.implant_length_mm))
-        image = answer = self._await(worker, claim, deadline)
+        image = answer = _await(worker, deadline)
         if isinstance(image, Identified):
             history = look_back(store, claim.job_id, image)
             worker.send(None if history.duplicate_of else history.predecessors)
             if not history.duplicate_of:
-                answer = self._await(worker, claim, deadline)
+                answer = _await(worker, deadline)
         self._mid_task = False
         match answer:
-            case Identified():
-                reason = f"the same image as job {history.duplicate_of}, whose results stand"
-                self._end(
-                    claim, Verdict(Cause.DUPLICATE, reason), duplicate_of=history.duplicate_of
-                )
+            case Identified() if history.duplicate_of:
+                self._skip_duplicate(claim, image, history.duplicate_of)
             case Analysed():
                 self._complete(claim, image, answer, history.predecessor_id)
             case Verdict():
@@ -154,13 +162,11 @@ class Keeper(Loop):
                     self._end_worker()
                 self._fail_try(claim, Cause.ERROR, f"the analysis failed: {answer.description}")
 
-    def _await(self, worker: WorkerProcess, claim: Claim, deadline: float) -> Any:
-        while (answer := worker.receive(RENEW_SECONDS)) is None:
-            if time.monotonic() > deadline:
-                raise _OverdueError
-            queue.renew_lease(self._store, claim)
-            self._report()
-        return answer
+    def _skip_duplicate(self, claim: Claim, image: Identified, earlier_job: int) -> None:
+        reason = f"the same image as job {earlier_job}, whose results stand"
+        if names := forward_results(self._store, claim, image, earlier_job):
+            reason += f" and now go to {', '.join(names)}"
+        self._end(claim, Verdict(Cause.DUPLICATE, reason), duplicate_of=earlier_job)
 
     def _complete(
         self, claim: Claim, image: Identified, analysed: Analysed, predecessor_id: int | None
@@ -192,6 +198,12 @@ class Keeper(Loop):
 
 class _OverdueError(Exception):
     pass
+
+
+def _await(worker: WorkerProcess, deadline: float) -> Any:
+    if (answer := worker.receive(max(0.0, deadline - time.monotonic()))) is None:
+        raise _OverdueError
+    return answer
 
 
 def _log_outcome(claim: Claim, state: JobState, reason: str) -> None:

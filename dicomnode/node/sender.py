@@ -11,40 +11,36 @@ from dicomnode.jobs.states import DeliveryState, JobState
 from dicomnode.jobs.store import Store
 from dicomnode.jobs.wakeups import Topic
 from dicomnode.node.logs import describe, log
-from dicomnode.node.service import Loop, Periodic
+from dicomnode.node.service import LeasingLoop
 from dicomnode.node.transport import Transport
 
 KEEP_OPEN_SECONDS = 2.0
 """Long enough to span a series, and short, as some peers serve one association at a time."""
 
 
-class Sender(Loop):
+class Sender(LeasingLoop):
     def __init__(self, store: Store, destination: Destination, transport: Transport) -> None:
         super().__init__(f"sender to {destination.name}")
         self._store = store
         self._destination = destination.name
         self._transport = transport
         self._backoff = Backoff(destination.max_backoff_seconds)
-        self._in_hand: Parcel | None = None
         self._last_used = 0.0
-        self._renewals = Periodic(f"{self.name}, lease", outbox.LEASE.seconds / 4, self._renew)
         store.wakeups.subscribe(Topic.DELIVERIES, self.bell)
 
     def start(self) -> None:
         outbox.register_destination(self._store, self._destination)
-        self._renewals.start()
         super().start()
 
     def step(self) -> bool:
-        parcel = self._in_hand = outbox.claim_delivery(self._store, self._destination)
+        parcel = outbox.claim_delivery(self._store, self._destination)
         if parcel is None:
             if time.monotonic() - self._last_used > KEEP_OPEN_SECONDS:
                 self._transport.close()
             return False
-        try:
+        with self.renewing(lambda: outbox.renew_lease(self._store, parcel)):
             attempt = self._send(parcel)
-        finally:
-            self._in_hand, self._last_used = None, time.monotonic()
+        self._last_used = time.monotonic()
         _log(parcel, attempt, outbox.record_attempt(self._store, parcel, attempt, self._backoff))
         return True
 
@@ -52,9 +48,7 @@ class Sender(Loop):
         self._transport.interrupt()
 
     def finish(self) -> None:
-        self._renewals.request_stop()
         self._transport.close()
-        self._renewals.join()
 
     def _send(self, parcel: Parcel) -> Attempt:
         file = self._store.spool.path(parcel.file)
@@ -62,10 +56,6 @@ class Sender(Loop):
             return self._transport.send(parcel, file)
         except Exception as error:  # noqa: BLE001  It stays in the outbox, and the admin sees why.
             return Attempt(DeliveryState.PENDING, f"cannot send {parcel.file}: {describe(error)}")
-
-    def _renew(self) -> None:
-        if parcel := self._in_hand:
-            outbox.renew_lease(self._store, parcel)
 
 
 def _log(parcel: Parcel, attempt: Attempt, job_state: JobState | None) -> None:

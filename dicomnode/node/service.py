@@ -2,7 +2,9 @@
 
 import logging
 import threading
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Protocol
 
 from dicomnode.jobs.wakeups import POLL_SECONDS
@@ -11,6 +13,7 @@ from dicomnode.node.logs import describe, log
 GRACE_SECONDS = 2.0
 """How long work in hand may go on after a stop. What is cut off is taken up at the next start."""
 PAUSE_AFTER_ERROR_SECONDS = 1.0
+RENEW_SECONDS = 1.0
 
 
 class Service(Protocol):
@@ -30,6 +33,7 @@ class Loop:
         self.bell = threading.Event()
         self.stopping = threading.Event()
         self._idle_seconds = idle_seconds
+        self._grace_ends = 0.0
         self._thread = threading.Thread(target=self._run, name=name, daemon=True)
 
     def step(self) -> bool:
@@ -46,12 +50,13 @@ class Loop:
         self._thread.start()
 
     def request_stop(self) -> None:
+        self._grace_ends = time.monotonic() + GRACE_SECONDS
         self.stopping.set()
         self.bell.set()
 
     def join(self) -> None:
         if self._thread.is_alive():
-            self._thread.join(GRACE_SECONDS)
+            self._thread.join(max(0.0, self._grace_ends - time.monotonic()))
         if self._thread.is_alive():
             self.interrupt()
             self._thread.join(GRACE_SECONDS)
@@ -84,3 +89,33 @@ class Periodic(Loop):
     def step(self) -> bool:
         self._action()
         return False
+
+
+class LeasingLoop(Loop):
+    """A loop whose lease is renewed from the side, however long a step blocks."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__(name)
+        self._renew: Callable[[], object] | None = None
+        self._renewals = Periodic(f"lease of {name}", RENEW_SECONDS, self._renew_if_held)
+
+    @contextmanager
+    def renewing(self, renew: Callable[[], object]) -> Iterator[None]:
+        self._renew = renew
+        try:
+            yield
+        finally:
+            self._renew = None
+
+    def start(self) -> None:
+        self._renewals.start()
+        super().start()
+
+    def join(self) -> None:
+        super().join()
+        self._renewals.request_stop()
+        self._renewals.join()
+
+    def _renew_if_held(self) -> None:
+        if renew := self._renew:
+            renew()

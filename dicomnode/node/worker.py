@@ -58,12 +58,14 @@ def _analyse(pipe: Connection, config: Config, analyser: Analyser, task: Task) -
         header, view, length = source.header, task.view, task.implant_length_mm
         digest = analyser.digest(header, task.sender, view=view, implant_length_mm=length)
         key = analysis_key(source, analyser.method.algorithm, digest)
+    names = recipients(config.destinations)
     pipe.send(
         Identified(
             key,
             source_uid=text(header, "SOPInstanceUID"),
             study_instance_uid=text(header, "StudyInstanceUID"),
             patient_id=printable(text(header, "PatientID")),
+            recipients=names,
         )
     )
     if (predecessors := pipe.recv()) is None:
@@ -72,7 +74,6 @@ def _analyse(pipe: Connection, config: Config, analyser: Analyser, task: Task) -
         findings = analyser.analyse(
             source.radiograph, header, task.sender, view=view, implant_length_mm=length
         )
-    names = recipients(config.destinations)
     with _timed(timings, "encode_ms"):
         made = encode_results(
             source, findings, key=key, kinds=tuple(names), predecessors=predecessors

@@ -37,7 +37,7 @@ def complete(store, claim, *destinations, made=None, key=None):
         Result(kind, "1.3", f"1.4.{next(_numbers)}", "1.2.840.10008.1.2.1", b"content")
         for kind in (ResultKind.SR, ResultKind.SEG)
     ]
-    image = Identified(key or f"key {next(_numbers)}", "1.2", "1.9", "")
+    image = Identified(key or f"key {next(_numbers)}", "1.2", "1.9", "", {})
     analysed = Analysed(FINDINGS, tuple(Addressed(result, destinations) for result in made), {})
     return complete_job(store, claim, image, analysed, None)
 

@@ -1,5 +1,6 @@
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
+from pathlib import Path
 
 import pytest
 from alembic.autogenerate import compare_metadata
@@ -12,7 +13,7 @@ from dicomnode.jobs import migrations, tables
 from dicomnode.jobs.errors import StoreError
 from dicomnode.jobs.queries import job_details
 from dicomnode.jobs.store import open_store
-from tests.jobs.rows import arrive
+from tests.jobs.rows import analysed_job, arrive
 
 
 def test_the_migrations_build_exactly_the_tables_in_the_code(store):
@@ -65,3 +66,12 @@ def test_a_data_dir_that_is_a_file_is_explained(tmp_path):
     (tmp_path / "file").touch()
     with pytest.raises(StoreError, match="data_dir"):
         open_store(Config(data_dir=tmp_path / "file"))
+
+
+def test_the_manuals_queries_run(store):
+    page = (Path(__file__).parents[2] / "docs/jobs.md").read_text(encoding="utf-8")
+    *queries, _ = page.partition("```sql")[2].partition("```")[0].split(";")
+    analysed_job(store, "pacs")
+    with store.database.read() as connection:
+        counts = [len(connection.execute(text(query)).all()) for query in queries]
+    assert counts == [0, 1, 0]

@@ -1,6 +1,7 @@
 """From the listener through a worker process to stored results."""
 
 import copy
+import errno
 import logging
 
 import psutil
@@ -10,10 +11,15 @@ from pydicom import dcmread, uid
 from dicomnode.errors import ModelError
 from dicomnode.jobs.actions import retry_job
 from dicomnode.jobs.completion import stored_findings
+from dicomnode.jobs.spool import Spool
 from dicomnode.jobs.store import open_store
 from dicomnode.node.supervisor import Node
 from tests.node import scripted
 from tests.node.harness import (
+    SEG,
+    SR,
+    FakePacs,
+    all_jobs,
     ended_jobs,
     image,
     make_config,
@@ -152,6 +158,52 @@ def test_a_killed_workers_job_is_done_by_its_successor_and_a_live_image_goes_fir
     assert {job["state"] for job in jobs} == {"done"}
     assert jobs[0]["attempts"] == 2
     assert min(jobs, key=lambda job: job["analysed_at"]) is jobs[-1]
+
+
+def test_a_resend_takes_the_same_results_to_a_destination_added_since(tmp_path):
+    sent = image()
+    with Node(make_config(tmp_path), scripted.Scripted) as node:
+        [first] = process(node, sent)
+    with FakePacs() as pacs:
+        config = make_config(tmp_path, destinations=[pacs.destination()])
+        with Node(config, scripted.Scripted) as node:
+            second, third = process(node, sent, sent)
+    assert second["reason"].endswith("now go to pacs") and third["reason"].endswith("stand")
+    assert pacs.classes() == [SR, SEG]
+    assert [d.SOPInstanceUID for d in pacs.stored] == [
+        row["sop_instance_uid"] for row in first["results"]
+    ]
+
+
+def test_an_analysis_that_outlasts_its_lease_keeps_it(node):
+    send(node.port, image(width=scripted.WAITS_FOR_GATE))
+    job = wait_for_state(node.store, all_jobs(node.store)[-1]["id"], "analysing")
+    wait_until(lambda: all_jobs(node.store)[-1]["lease_expires_at"] > job["lease_expires_at"])
+    (node.config.data_dir / scripted.GATE).touch()
+    assert wait_for_state(node.store, job["id"], "done")["attempts"] == 1
+
+
+def test_results_that_cannot_be_written_wait_for_room(node, monkeypatch):
+    def fail(*arguments):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    with monkeypatch.context() as full:
+        full.setattr(Spool, "add_result", fail)
+        send(node.port, image())
+        wait_until(lambda: "No space left" in str(all_jobs(node.store)[-1]["events"]))
+    job = ended_jobs(node.store)[-1]
+    assert (job["state"], job["failures"]) == ("done", 0)
+
+
+def test_a_whole_node_runs_on_postgresql(tmp_path, postgres):
+    with FakePacs() as pacs:
+        storage = {"database_url": postgres.new_database()}
+        config = make_config(tmp_path, storage=storage, destinations=[pacs.destination()])
+        with Node(config, scripted.Scripted) as node:
+            sent = image(PatientID="A\0B")
+            jobs = process(node, sent, sent, image(Modality="CT"))
+    assert [job["state"] for job in jobs] == ["done", "skipped", "skipped"]
+    assert pacs.classes() == [SR, SEG]
 
 
 def test_a_node_without_its_model_does_not_start(tmp_path):

@@ -39,7 +39,7 @@ def sending(store, destination, **settings):
         sender.join()
 
 
-def new_job(store, *destinations, seg_syntax=uid.DeflatedExplicitVRLittleEndian):
+def new_job(store, *destinations, seg_syntax=uid.ExplicitVRLittleEndian):
     made = []
     for kind, sop_class in ((ResultKind.SR, SR), (ResultKind.SEG, SEG)):
         dataset = image(SOPClassUID=sop_class)
