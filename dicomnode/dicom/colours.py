@@ -12,9 +12,9 @@ Colour = tuple[int, int, int]
 
 BANDS: dict[Band | None, Colour] = {
     Band.NORMAL: (86, 180, 255),
-    Band.LOW: (255, 245, 110),
-    Band.MEDIUM: (255, 160, 0),
-    Band.HIGH: (235, 45, 45),
+    Band.LOW: (250, 240, 20),
+    Band.MEDIUM: (255, 140, 0),
+    Band.HIGH: (230, 30, 50),
     None: (255, 255, 255),
 }
 NEUTRAL: Colour = (215, 215, 215)

@@ -17,7 +17,7 @@ from pydicom.pixels.utils import _get_jpg_parameters, as_pixel_options
 
 from dicomnode.dicom.syntaxes import DECODABLE
 from dicomnode.dicom.turbo import is_available, turbo_decoder
-from dicomnode.dicom.values import MALFORMED, number, text, uid_name
+from dicomnode.dicom.values import MALFORMED, number, text, uid_name, values
 from dicomnode.errors import OutOfScopeError, UnreadableError
 
 _HEADER_BYTES = 16 << 20
@@ -90,7 +90,7 @@ def stored_values(dataset: Dataset, *, max_pixels: int) -> NDArray[np.integer]:
     """Rows by columns, or by 3 for RGB, in this machine's byte order."""
     rows, columns = int(number(dataset, "Rows")), int(number(dataset, "Columns"))
     check_size(rows, columns, max_pixels)
-    if "PixelData" not in dataset or not dataset.PixelData or not rows * columns:
+    if not any(values(dataset, "PixelData")) or not rows * columns:
         raise UnreadableError("the file holds no pixel data; it may be truncated")
     syntax = dataset.file_meta.TransferSyntaxUID
     if syntax not in DECODABLE:
@@ -132,6 +132,10 @@ def _check_length(dataset: Dataset, syntax: uid.UID, expected: int) -> None:
         expected = expected * 2 // 3
     if found < expected:
         raise UnreadableError(f"the pixel data is truncated: {found:,} of {expected:,} bytes")
+    if found >= 2 * expected > 2:
+        raise UnreadableError(
+            f"the pixel data has {found:,} bytes, but the header says {expected:,}"
+        )
 
 
 def _check_codestream(pixel_data: bytes, syntax: uid.UID, shape: tuple[int, int, int]) -> None:

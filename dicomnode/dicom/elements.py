@@ -44,7 +44,7 @@ def part_10(attributes: Attributes, transfer_syntax: uid.UID) -> bytes:
     meta.TransferSyntaxUID = transfer_syntax
     meta.ImplementationClassUID = _IMPLEMENTATION_UID
     meta.ImplementationVersionName = f"DICOMNODE {__version__}"[:16]
-    file = _buffer()
+    file = explicit_buffer()
     file.write(bytes(128) + b"DICM")
     write_file_meta_info(file, meta)
     file.write(_encode({**attributes, "PixelData": None}))
@@ -89,12 +89,12 @@ def _raw(keyword: str, vr: str, value: bytes) -> bytes:
 
 
 def _written(element: DataElement | RawDataElement) -> bytes:
-    buffer = _buffer()
+    buffer = explicit_buffer()
     write_data_element(buffer, element, [UTF_8])
     return buffer.getvalue()
 
 
-def _buffer() -> DicomBytesIO:
+def explicit_buffer() -> DicomBytesIO:
     buffer = DicomBytesIO()
     buffer.is_little_endian, buffer.is_implicit_VR = True, False
     return buffer

@@ -120,7 +120,7 @@ class Instance:
         """IHE AI Results looks for the algorithm here."""
         versions: tuple[str, ...] = (__version__,)
         if self.algorithm:
-            versions += (self.algorithm.method[:64], self.algorithm.weights_digest[:64])
+            versions += (self.algorithm.method[:64], self.algorithm.weights_digest[:32])
         return item(
             **(_EQUIPMENT | {"SoftwareVersions": versions}),
             PurposeOfReferenceCodeSequence=codes.PROCESSING_EQUIPMENT,

@@ -4,8 +4,10 @@ import contextlib
 import io
 
 from pydicom import Dataset, FileMetaDataset, uid
+from pydicom.filewriter import write_data_element
 
 from dicomnode.dicom import codes
+from dicomnode.dicom.elements import explicit_buffer
 from dicomnode.dicom.equipment import MANUFACTURER, MODEL_NAME, copy_mark
 from dicomnode.dicom.instance import was_lossy
 from dicomnode.dicom.kinds import Result, ResultKind
@@ -21,10 +23,12 @@ def encode_source_copy(source: Source) -> Result | None:
     header, stored = source.header, source.stored
     if stored is None:
         return None
-    copy = Dataset()
+    copy, trial = Dataset(), explicit_buffer()
     for tag in list(header.keys()):
+        # An element too damaged to be written again is left out.
         with contextlib.suppress(*MALFORMED, AttributeError):
             if tag.group >= 8 and header[tag].keyword not in _OF_THE_OLD_ENCODING:
+                write_data_element(trial, header[tag], header.get("SpecificCharacterSet"))
                 copy.add(header[tag])
     for keyword in _EMPTY_IF_ABSENT:
         copy.setdefault(keyword, None)

@@ -15,7 +15,8 @@ Curve = NDArray[np.float64]
 
 _MOST_CLIPPED = 0.25
 """A window that flattens more of the picture than this hides anatomy, and is ignored."""
-_BRIGHTEST_ORDINARY_MEDIAN = 0.66
+_USUAL_MEDIAN = 0.53
+_ORDINARY_MEDIAN_UP_TO = 0.66
 """Nine in ten display-ready radiographs have their median below this share of their range."""
 _FOR_PROCESSING = {
     uid.DigitalIntraOralXRayImageStorageForProcessing,
@@ -154,16 +155,19 @@ def _attenuation(curve: Curve, shares: Curve) -> Curve:
     """A logarithm, which turns a detector's intensities into what displays show.
 
     Linear data crowd all tissue into the brightest tones. The detector's offset is not stated,
-    and much that is labelled linear is processed already, so this is the weakest logarithm that
-    brings the median down to that of an ordinary radiograph, which may be none at all.
+    and much that is labelled linear is processed already, so its strength is what brings the
+    median down to that of an ordinary radiograph, which may be none at all.
     """
     order = np.argsort(curve)
     cumulative = np.cumsum(shares[order])
     dark, median, bright = curve[order][np.searchsorted(cumulative, (0.005, 0.5, 0.995))]
-    if bright - dark < 0.1 or median - dark <= _BRIGHTEST_ORDINARY_MEDIAN * (bright - dark):
+    if bright - dark < 0.1 or median - dark <= _ORDINARY_MEDIAN_UP_TO * (bright - dark):
         return curve
+    share = (median - dark) / (bright - dark)
+    # The surer the data are linear, the nearer to the usual; there is no step in between.
+    wanted = max(_USUAL_MEDIAN, _ORDINARY_MEDIAN_UP_TO - 2 * (share - _ORDINARY_MEDIAN_UP_TO))
     gains = np.geomspace(0.05, 100, 200)
-    medians = 1 - np.log1p(gains * (bright - median) / (bright - dark)) / np.log1p(gains)
-    gain = gains[np.abs(medians - _BRIGHTEST_ORDINARY_MEDIAN).argmin()]
+    medians = 1 - np.log1p(gains * (1 - share)) / np.log1p(gains)
+    gain = gains[np.abs(medians - wanted).argmin()]
     intensity = np.clip((bright - curve) / (bright - dark), 0, 1)
     return np.asarray(1 - np.log1p(gain * intensity) / np.log1p(gain), np.float64)
