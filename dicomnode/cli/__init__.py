@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from dicomnode import __version__
-from dicomnode.cli import analyse, demo, jobs, serve
+from dicomnode.cli import analyse, demo, jobs, serve, training
 from dicomnode.errors import DicomnodeError
 
 app = typer.Typer(
@@ -37,6 +37,9 @@ app.command()(demo.demo)
 app.command()(serve.serve)
 app.add_typer(jobs.app, name="jobs")
 app.command()(analyse.analyse)
+app.command()(training.train)
+app.command()(training.evaluate)
+app.command()(training.import_denpar)
 
 
 def main() -> None:

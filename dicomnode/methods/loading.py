@@ -28,6 +28,16 @@ def find_weights(name: str, models_dir: Path | None = None) -> Path:
     raise ModelError(f"{name}.safetensors is missing; reinstall dicomnode or set models_dir")
 
 
+def named_weights(model: str, models_dir: Path | None) -> Path:
+    """The weights that a user means by a method's name, a file or a folder of weights."""
+    if model in METHODS:
+        return find_weights(model, models_dir)
+    path = Path(model) / "fused.safetensors" if Path(model).is_dir() else Path(model)
+    if not path.is_file():
+        raise ModelError(f"{path} is neither a weights file nor a method ({', '.join(METHODS)})")
+    return path
+
+
 def choose_device(device: str) -> "torch.device":
     import torch
 

@@ -14,10 +14,10 @@ import cv2
 import numpy as np
 
 from dicomnode.analysis.terms import Kind
-from dicomnode.methods.fused.canvas import Floats, Grey
+from dicomnode.methods.fused.canvas import Floats, Grey, unit
 from dicomnode.methods.fused.frames import across
 from dicomnode.methods.fused.network import APEX, BONE, CREST, REFERENCE
-from dicomnode.training.examples import Example, Posed, unit
+from dicomnode.training.examples import Example, Posed
 
 
 class Cut(Enum):
@@ -84,18 +84,21 @@ def _trapezoid(x: Floats, a: float, b: float | Floats, c: float | Floats, d: flo
     return np.clip(np.minimum((x - a) / (b - a), (d - x) / (d - c)), 0, 1)
 
 
-def carve(example: Example, cut: Cut, rng: np.random.Generator) -> Example:
-    """The example with one site carved, or unchanged if no site has room for it."""
-    mm = 1 / example.mm_per_pixel
-    candidates = [
+def carvable_sites(example: Example) -> list[tuple[int, int]]:
+    """The structure's index and the side, for each tooth site that has a gap to stretch."""
+    return [
         (index, side)
         for index, posed in enumerate(example.structures)
         for side, level in enumerate(posed.levels())
-        if posed.label.kind is Kind.TOOTH and level > mm and not posed.label.visibility[side, CREST]
+        if posed.label.kind is Kind.TOOTH
+        and level * example.mm_per_pixel > 1
+        and not posed.label.visibility[side, CREST]
     ]
-    if not candidates:
-        return example
-    index, side = candidates[rng.integers(len(candidates))]
+
+
+def carve(example: Example, site: tuple[int, int], cut: Cut, rng: np.random.Generator) -> Example:
+    """The example with this site carved, or itself if the site has no room for the cut."""
+    index, side = site
     slide = _plan(example, example.structures[index], side, cut, rng)
     if slide is None:
         return example

@@ -12,13 +12,14 @@ def decoy(others: list[Grey], rng: np.random.Generator) -> Example:
     """One of the given pictures, reshaped, or a drawn one."""
     size = [LONG_SIDE, int(LONG_SIDE * rng.uniform(0.45, 1))]
     if others and rng.random() < 0.65:
-        pixels = np.asarray(cv2.resize(others[rng.integers(len(others))], size))
+        pixels: Grey = np.asarray(cv2.resize(others[rng.integers(len(others))], size))
     else:
         pixels = _drawn(size, rng)
     if rng.random() < 0.25:  # the round field of a scanner
         centre, field = (size[0] // 2, size[1] // 2), np.zeros_like(pixels)
         radii = [int(half * rng.uniform(0.6, 1.1)) for half in centre]
-        pixels = pixels * cv2.ellipse(field, centre, radii, 0, 0, 360, (1,), -1)
+        cv2.ellipse(field, centre, radii, 0, 0, 360, (1,), -1)
+        pixels = pixels * field
     if rng.random() < 0.25:
         pixels = coarsened(pixels, rng.uniform(0.04, 0.4))
     return Example(255 - pixels if rng.random() < 0.15 else pixels)

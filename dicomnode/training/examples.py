@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from dicomnode.analysis.terms import Arch, View
-from dicomnode.methods.fused.canvas import Floats, Grey, resized
+from dicomnode.methods.fused.canvas import Floats, Grey, resized, unit
 from dicomnode.methods.fused.frames import across, picture_right
 from dicomnode.methods.fused.network import APEX, BONE, NOT_INTRAORAL, REFERENCE
 from dicomnode.training.coco import LabelledImage, LabelledStructure
@@ -14,6 +14,9 @@ from dicomnode.training.coco import LabelledImage, LabelledStructure
 LONG_SIDE = 640
 SENSOR_MM = 36
 """The long side of a size 2 sensor: the scale assumed where the labels give none."""
+DEEP_MM = 4.0
+SAME_SITE_MM = 2.0
+"""Points of a label and a finding that lie nearer than this mean the same site."""
 UNKNOWN = -1
 MIDLINE = 2
 
@@ -34,11 +37,11 @@ class Posed:
 
     def measured(self) -> Floats:
         """Per side: 1 where the level is labelled."""
-        return np.minimum(self.label.visibility[:, [REFERENCE, BONE]].min(axis=1), 1)
+        return np.asarray(self.label.visibility[:, [REFERENCE, BONE]].all(axis=1), float)
 
     def levels(self) -> Floats:
         points = self.label.points
-        return np.hypot(*(points[:, BONE] - points[:, REFERENCE]).T) * self.measured()
+        return np.asarray(np.hypot(*(points[:, BONE] - points[:, REFERENCE]).T) * self.measured())
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,10 +103,6 @@ def _densified(polygon: Floats, step: float) -> Floats:
     )
 
 
-def unit(vector: Floats) -> Floats:
-    return vector / max(float(np.hypot(*vector)), 1e-6)
-
-
 def _rootward(label: LabelledStructure) -> Floats:
     """The sum of all labelled steps from a reference toward the apex; zero without any."""
     seen = (label.visibility[:, [BONE, APEX]] > 0) & (label.visibility[:, [REFERENCE]] > 0)
@@ -112,7 +111,7 @@ def _rootward(label: LabelledStructure) -> Floats:
 
 
 def _up(labels: tuple[LabelledStructure, ...]) -> Floats:
-    """The picture's edge that the upper arch's roots point to, or all roots if arches are unknown."""
+    """The edge that the upper arch's roots point to, or all roots if arches are unknown."""
     votes = sum(
         (_rootward(label) * (-1 if label.arch is Arch.LOWER else 1) for label in labels),
         start=np.array([0, -1e-3]),

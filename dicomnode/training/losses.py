@@ -14,8 +14,7 @@ from dicomnode.methods.fused.network import (
     expected_points,
     patch_cells,
 )
-from dicomnode.training.examples import UNKNOWN
-from dicomnode.training.samples import DEEP_MM
+from dicomnode.training.examples import DEEP_MM, UNKNOWN
 
 Batch = dict[str, Tensor]
 

@@ -5,9 +5,9 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from dicomnode.methods.fused.canvas import HEIGHT, WIDTH, Floats, mapped
+from dicomnode.methods.fused.canvas import HEIGHT, WIDTH, Floats, mapped, unit
 from dicomnode.methods.fused.outlines import area
-from dicomnode.training.examples import Example, Posed, unit
+from dicomnode.training.examples import Example, Posed
 
 
 def place(example: Example, rng: np.random.Generator) -> Example:
@@ -32,7 +32,7 @@ def place(example: Example, rng: np.random.Generator) -> Example:
     affine = np.c_[linear, centre - linear @ extent / 2]
     # OpenCV counts from the centre of the first pixel, the labels from its corner.
     between_centres = np.c_[linear, mapped(np.full(2, 0.5), affine) - 0.5]
-    surround = float(rng.choice([0, 0, 255, rng.integers(256)]))
+    surround = float(rng.choice([0, 0, 255, int(rng.integers(256))]))
     pixels = cv2.warpAffine(example.pixels, between_centres, size.tolist(), borderValue=(surround,))
 
     moved = example.moved(np.asarray(pixels), lambda points: mapped(points, affine))

@@ -59,7 +59,7 @@ def _dino(grid: tuple[int, int]) -> dict[str, Tensor]:
         parts = [state[name.replace("query", part)] for part in ("query", "key", "value")]
         state[name.replace("attention.attention.query", "qkv")] = torch.cat(parts)
     positions = state["embeddings.position_embeddings"].float()
-    square = positions[:, 1:].unflatten(1, (37, 37)).permute(0, 3, 1, 2)
+    square = positions[:, 1:].reshape(1, 37, 37, -1).permute(0, 3, 1, 2)
     fitted = functional.interpolate(square, grid, mode="bicubic", antialias=True)
     state["context.position"] = fitted.flatten(2).transpose(1, 2)
     state["context.summary"] = state["embeddings.cls_token"] + positions[:, :1]

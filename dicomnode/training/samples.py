@@ -1,20 +1,21 @@
 """The endless stream of augmented samples; each follows from its number and the seed alone."""
 
+from dataclasses import replace
+
 import numpy as np
 from torch.utils.data import Dataset
 
 from dicomnode.analysis.terms import Kind
 from dicomnode.methods.fused.canvas import Grey
-from dicomnode.training.carving import Cut, carve
+from dicomnode.training.carving import Cut, carvable_sites, carve
 from dicomnode.training.decoys import decoy
-from dicomnode.training.examples import Example
+from dicomnode.training.examples import DEEP_MM, Example
 from dicomnode.training.posing import place
 from dicomnode.training.sensors import restyle
 from dicomnode.training.targets import Targets, targets
 
 DECOY_SHARE = 0.06
 CUT_SHARES = {Cut.HORIZONTAL: 0.2, Cut.ANGULAR: 0.2, Cut.SHAM: 0.15}
-DEEP_MM = 4.0
 
 
 class Samples(Dataset[Targets]):
@@ -30,10 +31,10 @@ class Samples(Dataset[Targets]):
         else:
             example = self._examples[rng.choice(len(self._examples), p=self._chances)]
             for cut, share in CUT_SHARES.items():
-                if rng.random() < share:
-                    example = carve(example, cut, rng)
+                if rng.random() < share and (sites := carvable_sites(example)):
+                    example = carve(example, sites[rng.integers(len(sites))], cut, rng)
         placed = place(example, rng)
-        return targets(placed.moved(restyle(placed.pixels, rng), lambda points: points), rng)
+        return targets(replace(placed, pixels=restyle(placed.pixels, rng)), rng)
 
 
 def _rarity(example: Example) -> float:

@@ -8,7 +8,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dicomnode.analysis.terms import Arch, Kind, ToothType
-from dicomnode.methods.fused.canvas import HEIGHT, WIDTH, Floats, Grey, mapped, padded
+from dicomnode.methods.fused.canvas import (
+    HEIGHT,
+    WIDTH,
+    Floats,
+    Grey,
+    cell_centres,
+    mapped,
+    padded,
+    unit,
+)
 from dicomnode.methods.fused.frames import (
     PATCH_HEIGHT,
     PATCH_WIDTH,
@@ -18,16 +27,14 @@ from dicomnode.methods.fused.frames import (
 )
 from dicomnode.methods.fused.network import CORE_STRIDE, FRAME_UNIT, REFERENCE, REGION_STRIDE
 from dicomnode.training.coco import LabelledStructure
-from dicomnode.training.examples import UNKNOWN, Example, Posed, unit
+from dicomnode.training.examples import UNKNOWN, Example, Posed
 
 PATCHES = 6
 """Per picture; a fixed count keeps every tensor's shape the same."""
 
 Targets = dict[str, NDArray[Any]]
 
-_CELLS = (
-    np.stack(np.indices((HEIGHT // CORE_STRIDE, WIDTH // CORE_STRIDE))[::-1], -1) + 0.5
-) * CORE_STRIDE
+_CELLS = cell_centres(CORE_STRIDE)
 _FILLER = Posed(
     LabelledStructure(Kind.TOOTH, np.eye(3, 2) * 50, np.zeros((2, 4, 2)), np.zeros((2, 4))),
     np.array([0.0, 1.0]),
@@ -37,7 +44,7 @@ _FILLER = Posed(
 
 def targets(example: Example, rng: np.random.Generator) -> Targets:
     structures = example.structures
-    chosen = np.resize(rng.permutation(len(structures)), PATCHES) if structures else []
+    chosen = np.resize(rng.permutation(len(structures)), PATCHES if structures else 0)
     patches = [
         _patch(posed, rng) for posed in [structures[i] for i in chosen] or [_FILLER] * PATCHES
     ]
@@ -100,7 +107,7 @@ def _patch(posed: Posed, rng: np.random.Generator) -> Targets:
     frame[:2] += (rng.normal(0, (0.08, 0.05)) * frame[4:]) @ [across(axis), axis]
     frame[4:] *= np.exp(rng.normal(0, (0.09, 0.07)))
     patch_map = patch_to_canvas(frame)
-    to_patch = np.asarray(cv2.invertAffineTransform(patch_map))
+    to_patch = np.asarray(cv2.invertAffineTransform(patch_map), np.float64)
 
     def mask(polygon: Floats) -> Grey:
         cells = (mapped(polygon, to_patch) + 1) / 2 * (PATCH_WIDTH, PATCH_HEIGHT)

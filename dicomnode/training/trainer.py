@@ -68,7 +68,11 @@ def fit_network(
     """Train, or go on from `checkpoint`; the result is the running average of the weights."""
     network.to(device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
     average, optimiser = copy.deepcopy(network), _optimiser(network, device)
-    parts = {"network": network, "average": average, "optimiser": optimiser}
+    parts: dict[str, Network | torch.optim.Optimizer] = {
+        "network": network,
+        "average": average,
+        "optimiser": optimiser,
+    }
     done, spent = 0, 0.0
     if checkpoint.exists():
         saved = torch.load(checkpoint, map_location=device)

@@ -28,6 +28,15 @@ def mapped(points: Floats, affine: Floats) -> Floats:
     return points @ affine[:2, :2].T + affine[:2, 2]
 
 
+def cell_centres(stride: int) -> Floats:
+    """Rows by columns by x and y, for a map that covers the canvas at this stride."""
+    return np.dstack(np.meshgrid(*(np.arange(stride / 2, n, stride) for n in (WIDTH, HEIGHT))))
+
+
+def unit(vector: Floats) -> Floats:
+    return vector / max(float(np.hypot(*vector)), 1e-6)
+
+
 def resized(pixels: Grey, width: int, height: int) -> Grey:
     smoothing = cv2.INTER_AREA if width < pixels.shape[1] else cv2.INTER_LINEAR
     return np.asarray(cv2.resize(pixels, (width, height), interpolation=smoothing))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from dicomnode.analysis.terms import Kind
-from dicomnode.methods.fused.canvas import Floats
+from dicomnode.methods.fused.canvas import Floats, unit
 from dicomnode.methods.fused.frames import across
 from dicomnode.methods.fused.network import CORE_STRIDE, FRAME_UNIT
 
@@ -31,16 +31,12 @@ def detect(cores: Floats, frames: Floats) -> list[Detection]:
     found: list[Detection] = []
     while len(found) < MOST_STRUCTURES and strength.max(initial=0) >= LEAST_SCORE:
         best = strength.argmax()
-        axis, offsets = _unit(votes[best, 2:4]), votes[:, :2] - votes[best, :2]
+        axis, offsets = unit(votes[best, 2:4]), votes[:, :2] - votes[best, :2]
         apart = np.hypot(*(np.c_[offsets @ across(axis), offsets @ axis] / (votes[best, 4:] + 4)).T)
         weights = strength**2 * (apart < 0.4) * (votes[:, 2:4] @ axis >= 0)
         frame = weights @ votes / weights.sum()
-        frame[2:4] = _unit(frame[2:4])
+        frame[2:4] = unit(frame[2:4])
         kind = list(Kind)[(cores[:, rows, columns] @ weights).argmax()]
         found.append(Detection(kind, float(strength[best]), frame))
         strength = strength * (apart > 0.7)
     return found
-
-
-def _unit(vector: Floats) -> Floats:
-    return vector / max(float(np.hypot(*vector)), 1e-6)

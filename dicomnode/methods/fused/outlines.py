@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from dicomnode.methods.fused.canvas import Floats, mapped
+from dicomnode.methods.fused.canvas import Floats, cell_centres, mapped
 from dicomnode.methods.fused.frames import across
 from dicomnode.methods.fused.network import REGION_STRIDE
 
@@ -40,7 +40,7 @@ def implant_crowns(logits: Floats, frames: list[Floats]) -> list[Floats | None]:
     """Share the crown region out among the implants, so that a bridge is split between them."""
     if not frames:
         return []
-    cells = (np.stack(np.indices(logits.shape)[::-1], axis=-1) + 0.5) * REGION_STRIDE
+    cells = cell_centres(REGION_STRIDE)
     distances = []
     for frame in frames:
         axis, offsets = frame[2:4], cells - (frame[:2] - frame[2:4] * frame[5])

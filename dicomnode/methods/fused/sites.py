@@ -22,6 +22,9 @@ class Sighting:
     """Their standard deviations along the tooth."""
     presence: Floats
 
+    def gives_a_level(self) -> bool:
+        return bool((self.presence >= LEAST_PRESENCE)[[REFERENCE, BONE]].all())
+
     def doubts(self) -> Floats:
         """What predicts a wrong level, led by a constant: the terms of the calibration."""
         seen = np.clip(self.presence[[REFERENCE, BONE]].min(), 1e-3, 1 - 1e-3)
@@ -34,7 +37,7 @@ class Sighting:
             point if shown else None
             for point, shown in zip(as_points(canvas.stored(self.points)), seen, strict=True)
         )
-        if reference is None or bone is None:
+        if not self.gives_a_level():
             return Landmarks(side, reference, bone, apex)
         confidence = 1 / (1 + np.exp(-self.doubts() @ calibration))
         return Landmarks(side, reference, bone, apex, crest, round(float(confidence), 3))

@@ -1,0 +1,84 @@
+"""One run of `dicomnode train`: from label files to a folder that `models_dir` can name."""
+
+import hashlib
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from dicomnode.errors import LabelError, ModelError
+from dicomnode.methods.fused.canvas import Grey
+from dicomnode.methods.fused.encoder import Shape
+from dicomnode.methods.fused.network import Network
+from dicomnode.methods.fused.weights import Model, load_model, save_model
+from dicomnode.training.calibration import calibrate
+from dicomnode.training.coco import read_grey, read_labels
+from dicomnode.training.examples import prepare, shrunk
+from dicomnode.training.pretrained import start_pretrained
+from dicomnode.training.samples import Samples
+from dicomnode.training.trainer import Report, Schedule, fit_network
+
+HELD_OUT_SHARE = 0.06
+"""Of the pictures, kept from training to calibrate the confidence."""
+LEAST_HELD_OUT = 20
+
+
+@dataclass(frozen=True)
+class Recipe:
+    labels: Sequence[Path]
+    schedule: Schedule
+    start: Path | None = None
+    """Weights to fine-tune; without, the encoder starts from public checkpoints."""
+    not_intraoral: Sequence[Path] = ()
+    seed: int = 0
+    shape: Shape = field(default_factory=Shape)
+
+    def checkpoint_name(self) -> str:
+        """Only the very same run resumes; the number of loaders changes nothing in it."""
+        same = replace(self, schedule=replace(self.schedule, loaders=0))
+        digest = hashlib.sha256(repr(same).encode())
+        for path in filter(None, (*self.labels, self.start)):
+            digest.update(path.read_bytes())
+        return f"checkpoint-{digest.hexdigest()[:12]}.pt"
+
+
+def train(recipe: Recipe, out: Path, device: torch.device, report: Report) -> Path:
+    weights = out / "fused.safetensors"
+    if weights.exists():
+        raise ModelError(f"{weights} exists; move it away or choose another folder with --out")
+    images = [image for path in recipe.labels for image in read_labels(path)]
+    if not any(image.structures for image in images):
+        raise LabelError("the labels hold no tooth and no implant")
+    with ThreadPoolExecutor() as pool:
+        examples = list(pool.map(prepare, images))
+    decoys = [picture for folder in recipe.not_intraoral for picture in _pictures(folder)]
+    shuffled = [examples[i] for i in np.random.default_rng(recipe.seed).permutation(len(examples))]
+    held_out = round(len(examples) * HELD_OUT_SHARE)
+    if held_out < LEAST_HELD_OUT:  # a small set needs every picture, and keeps the old confidence
+        held_out = 0
+
+    torch.manual_seed(recipe.seed)
+    model = load_model(recipe.start) if recipe.start else Model(Network(recipe.shape))
+    if not recipe.start:
+        start_pretrained(model.network.encoder)
+    out.mkdir(parents=True, exist_ok=True)
+    checkpoint = out / recipe.checkpoint_name()
+    samples = Samples(shuffled[held_out:], decoys, recipe.seed)
+    network = fit_network(model.network, samples, recipe.schedule, device, checkpoint, report)
+    model = replace(model, network=network)
+    save_model(replace(model, calibration=calibrate(model, shuffled[:held_out], device)), weights)
+    checkpoint.unlink(missing_ok=True)
+    return weights
+
+
+def _pictures(folder: Path) -> list[Grey]:
+    files = sorted(path for path in folder.rglob("*") if path.suffix.lower() in _SUFFIXES)
+    if not files:
+        raise LabelError(f"--not-intraoral: there is no PNG or JPEG file in {folder}")
+    return [shrunk(read_grey(path)) for path in files]
+
+
+_SUFFIXES = (".png", ".jpg", ".jpeg")
