@@ -39,7 +39,7 @@ def fetch(name: str) -> Path:
 
 
 def start_pretrained(encoder: Encoder) -> None:
-    state = _renamed(load_file(fetch(RESNET)), _RESNET_NAMES)
+    state = renamed(load_file(fetch(RESNET)), _RESNET_NAMES)
     if encoder.tokens:
         state |= _dino(encoder.tokens)
     for name in {"stem.conv.weight", "context.embed.weight"} & state.keys():
@@ -47,14 +47,14 @@ def start_pretrained(encoder: Encoder) -> None:
     encoder.load_state_dict(state, strict=False)
 
 
-def _renamed(state: dict[str, Tensor], names: dict) -> dict[str, Tensor]:  # type: ignore[type-arg]
+def renamed(state: dict[str, Tensor], names: dict) -> dict[str, Tensor]:  # type: ignore[type-arg]
     for pattern, replacement in names.items():
         state = {re.sub(pattern, replacement, name): tensor for name, tensor in state.items()}
     return state
 
 
 def _dino(grid: tuple[int, int]) -> dict[str, Tensor]:
-    state = _renamed(load_file(fetch(DINO)), _DINO_NAMES)
+    state = renamed(load_file(fetch(DINO)), _DINO_NAMES)
     for name in [name for name in state if ".query." in name]:
         parts = [state[name.replace("query", part)] for part in ("query", "key", "value")]
         state[name.replace("attention.attention.query", "qkv")] = torch.cat(parts)

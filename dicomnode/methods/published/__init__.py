@@ -1,0 +1,1 @@
+"""The four published methods, rebuilt from their papers."""

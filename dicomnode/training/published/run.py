@@ -1,0 +1,76 @@
+"""One run of `dicomnode train --method NAME`: each of the method's networks in turn."""
+
+import math
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+import torch
+
+from dicomnode.methods.published import enhancing
+from dicomnode.methods.published.parts import Part
+from dicomnode.methods.published.weights import save_weights
+from dicomnode.training.coco import LabelledImage
+from dicomnode.training.published.classing import angle_lesson
+from dicomnode.training.published.detecting import detector_lesson
+from dicomnode.training.published.loop import Lesson, teach
+from dicomnode.training.published.segmenting import segmenter_lesson
+from dicomnode.training.published.teeth import filter_lesson, regressor_lesson
+from dicomnode.training.trainer import Report, Schedule
+
+
+@dataclass(frozen=True)
+class Course:
+    lesson: Callable[[Sequence[LabelledImage]], Lesson]
+    schedule: Schedule
+
+
+def detector_course(treat: enhancing.Treatment) -> Course:
+    return Course(partial(detector_lesson, treat=treat), Schedule(5000, 32, 3e-3))
+
+
+def angle_course(treat: enhancing.Treatment) -> Course:
+    return Course(partial(angle_lesson, treat=treat), Schedule(700, 48, 1e-3))
+
+
+COURSES = {
+    Part.DETECTOR: detector_course(enhancing.untreated),
+    Part.CLAHE_DETECTOR: detector_course(enhancing.median_clahe),
+    Part.TOOTH_FILTER: Course(filter_lesson, Schedule(1000, 64, 2e-3)),
+    Part.SEGMENTER: Course(segmenter_lesson, Schedule(5000, 32, 1e-3)),
+    Part.REGRESSOR: Course(regressor_lesson, Schedule(6000, 96, 1.5e-3)),
+    Part.ANGLE_CLASSIFIER: angle_course(enhancing.edge_chain),
+}
+
+
+@dataclass(frozen=True)
+class Limits:
+    """The user's changes to each course's schedule."""
+
+    steps: int | None = None
+    batch_size: int | None = None
+    minutes: float = math.inf
+    seed: int = 0
+
+
+def train_part(
+    course: Course,
+    images: Sequence[LabelledImage],
+    path: Path,
+    limits: Limits,
+    device: torch.device,
+    report: Report,
+) -> None:
+    started = time.monotonic()
+    torch.manual_seed(limits.seed)
+    lesson = course.lesson(images)
+    schedule = replace(
+        course.schedule,
+        steps=limits.steps or course.schedule.steps,
+        batch_size=limits.batch_size or course.schedule.batch_size,
+        minutes=limits.minutes - (time.monotonic() - started) / 60,
+    )
+    teach(lesson, schedule, device, report)
+    save_weights(lesson.network, path)
