@@ -176,7 +176,7 @@ def plain_highdicom_sr(source: Source, findings: Findings, key: str) -> bytes:
 
 def read_back(content: bytes) -> list[Any]:
     """Each measurement group as highdicom understands it."""
-    groups = hd.sr.srread(io.BytesIO(content)).content.get_image_measurement_groups()
+    report: Any = hd.sr.srread(io.BytesIO(content)).content
     return [
         (
             group.tracking_identifier,
@@ -195,7 +195,7 @@ def read_back(content: bytes) -> list[Any]:
                 for each in group.get_measurements()
             ],
         )
-        for group in groups
+        for group in report.get_image_measurement_groups()
     ]
 
 

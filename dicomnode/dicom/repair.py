@@ -64,15 +64,20 @@ def repair_uids(header: Dataset, pixel_digest: str) -> bool:
     image = (derived["StudyInstanceUID"], pixel_digest)
     derived["SeriesInstanceUID"] = derive_uid("series", *image)
     derived["SOPInstanceUID"] = derive_uid("image", *image)
-    # Leading zeros break the standard too, but a PACS stores such images under those UIDs.
     missing = {
         keyword: value
         for keyword, value in derived.items()
-        if not re.fullmatch(r"[0-9][0-9.]{0,63}", text(header, keyword))
+        if not usable_uid(header, keyword)
         or (keyword == "SOPClassUID" and text(header, keyword) != value)
     }
     _replace(header, missing)
     return bool(missing)
+
+
+def usable_uid(header: Dataset, keyword: str) -> str | None:
+    """Leading zeros break the standard too, but a PACS stores such images under those UIDs."""
+    value = text(header, keyword)
+    return value if re.fullmatch(r"[0-9][0-9.]{0,63}", value) else None
 
 
 def _replace(header: Dataset, values: dict[str, str]) -> None:

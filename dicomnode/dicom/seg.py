@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from pydicom import uid
 from pydicom.encaps import encapsulate
 from pydicom.tag import Tag
-from rle.rle import encode_row
+from rle.rle import encode_row  # type: ignore[import-not-found]
 
 from dicomnode.analysis.findings import Findings
 from dicomnode.analysis.radiograph import Radiograph
@@ -22,9 +22,9 @@ from dicomnode.dicom.elements import Item, item
 from dicomnode.dicom.instance import Instance, pixel_module, reference, was_lossy
 from dicomnode.dicom.kinds import Result
 from dicomnode.dicom.raster import SHIFT, fixed_point
+from dicomnode.dicom.repair import usable_uid
 from dicomnode.dicom.sr import structure_code
 from dicomnode.dicom.uids import derive_uid
-from dicomnode.dicom.values import text
 
 _RLE_HEADER = struct.pack("<16L", 1, 64, *[0] * 14)
 """One segment, which starts after this header (PS3.5 G.5)."""
@@ -77,7 +77,7 @@ def encode_seg(instance: Instance, radiograph: Radiograph, findings: Findings) -
                 FunctionalGroupPointer=Tag("SegmentIdentificationSequence"),
             )
         ],
-        "FrameOfReferenceUID": text(header, "FrameOfReferenceUID")
+        "FrameOfReferenceUID": usable_uid(header, "FrameOfReferenceUID")
         or derive_uid("frame of reference", header.SOPInstanceUID),
         "PositionReferenceIndicator": "",
         "SharedFunctionalGroupsSequence": [_nominal_geometry(radiograph)],
@@ -183,10 +183,10 @@ def _run_lengths(mask: NDArray[np.uint8]) -> bytes:
     """An RLE frame. The codec is slow, so the empty margins around the mask are encoded once."""
     rows, columns = mask.shape
     left, top, width, height = cv2.boundingRect(mask)
-    empty_row, before, after = map(_zeros, (columns, left, columns - left - width))
+    empty_row, before, after = (_zeros(n) for n in (columns, left, columns - left - width))
     inside = mask[top : top + height, left : left + width]
-    body = b"".join(before + encode_row(row.tobytes()) + after for row in inside)
-    return _RLE_HEADER + empty_row * top + body + empty_row * (rows - top - height)
+    body = b"".join(before + bytes(encode_row(row.tobytes())) + after for row in inside)
+    return b"".join([_RLE_HEADER, empty_row * top, body, empty_row * (rows - top - height)])
 
 
 def _zeros(count: int) -> bytes:

@@ -8,6 +8,7 @@ from dicomnode.dicom.values import number, numbers, text
 _KEYWORDS = ("PixelSpacing", "ImagerPixelSpacing", "NominalScannedPixelSpacing")
 _PIXEL_MM = (0.004, 0.2)
 """Sensors and plates lie well inside; the 96 and 72 dpi that scans claim do not."""
+_MADE_UP_MM = (1.0, 25.4 / 96, 25.4 / 72)
 _LONG_SIDE_MM = (12.0, 90.0)
 """From a crop of one tooth to an occlusal plate of 57 × 76 mm."""
 
@@ -26,7 +27,9 @@ def detector_field_mm(header: Dataset) -> float | None:
     pair = _pair(header, "ImagerPixelSpacing")
     if pair is None and text(header, "Modality") in {"DX", "CR"}:
         pair = _pair(header, "PixelSpacing")
-    return _long_side_mm(header, pair) if pair and max(pair) <= _PIXEL_MM[1] else None
+    if pair is None or any(abs(pair[0] - made_up) < 0.005 for made_up in _MADE_UP_MM):
+        return None
+    return _long_side_mm(header, pair)
 
 
 def _pair(header: Dataset, keyword: str) -> tuple[float, float] | None:

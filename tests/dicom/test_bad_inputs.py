@@ -67,6 +67,7 @@ def read_bytes(content, folder, max_pixels=MAX_PIXELS):
         (DX | {"Modality": "PX"}, "modality PX"),
         (DX | {"BodyPartExamined": "CHEST"}, "body part CHEST"),
         (DX | {"spacing_mm": 0.15}, "field of 135 mm"),
+        (DX | {"spacing_mm": 0.45}, "field of 405 mm"),
         ({"SOPClassUID": uid.EncapsulatedPDFStorage, "Modality": "OT"}, "Encapsulated PDF"),
         ({"SOPClassUID": "1.2.3.4.5"}, "private SOP class"),
         ({"NumberOfFrames": 2}, "multi-frame"),
@@ -83,6 +84,7 @@ def test_the_header_rules_out_what_is_no_intraoral_radiograph(attributes, reason
         DX | {"BodyPartExamined": "JAW"},
         DX | {"BodyPartExamined": "HEAD"},
         DX | {"spacing_mm": 1.0},
+        DX | {"spacing_mm": 0.2646},
         {"Modality": None},
         {"NumberOfFrames": 1},
     ],
@@ -117,7 +119,7 @@ def test_half_a_frame_in_a_whole_file_is_not_filled_in(syntax, tmp_path):
     dataset = encoded(syntax)
     frame = next(generate_frames(dataset.PixelData, number_of_frames=1))
     dataset.PixelData = encapsulate([frame[: len(frame) // 2]])
-    with pytest.raises(UnreadableError, match="truncated|cannot be decoded"):
+    with pytest.raises(UnreadableError, match=r"truncated|cannot be decoded"):
         read(dataset, tmp_path)
 
 
