@@ -9,7 +9,7 @@ import numpy as np
 from PIL import ImageFont
 
 from dicomnode.analysis.findings import Finding, Findings, Site
-from dicomnode.analysis.terms import Band, Box, Point, Polygon
+from dicomnode.analysis.terms import Band, Box, Kind, Point, Polygon
 from dicomnode.dicom import colours, wording
 from dicomnode.dicom.colours import Colour
 from dicomnode.dicom.placement import Board
@@ -107,7 +107,8 @@ def _site_strokes(site: Site, tick: float) -> Iterator[Stroke]:
         x, y = site.apex
         ring = np.linspace(0, 2 * math.pi, 13)
         points = zip(x + 0.6 * tick * np.cos(ring), y + 0.6 * tick * np.sin(ring), strict=True)
-        yield Stroke(tuple(points), colour, faint=True)
+        # Never in the band's colour, in which it would pass for an apical finding.
+        yield Stroke(tuple(points), colours.NEUTRAL, faint=True)
     if site.crest and site.defect_angle is not None:
         yield Stroke((site.bone, site.crest), colour)
     yield Stroke((site.reference, site.bone), colour)
@@ -135,6 +136,8 @@ def _beside(finding: Finding, site: Site, middle: Point, extent: Point, gap: flo
     centre_x, centre_y = _centre(finding)
     reach = gap + (abs(across_x) * extent[0] + abs(across_y) * extent[1]) / 2
     reach = math.copysign(reach, (centre_x - x) * across_x + (centre_y - y) * across_y)
+    if finding.kind is Kind.IMPLANT:  # Too narrow for two labels, and its neighbours stand off.
+        reach = -reach
     return x + reach * across_x, y + reach * across_y
 
 
