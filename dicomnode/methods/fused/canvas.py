@@ -44,7 +44,7 @@ def resized(pixels: Grey, width: int, height: int) -> Grey:
 
 def stretched(pixels: Grey) -> Grey:
     """Spread the grey values over the full range, ignoring a few outliers."""
-    share = np.cumsum(np.bincount(pixels[::2, ::2].ravel(), minlength=256))
+    share = np.cumsum(cv2.calcHist([pixels], [0], None, [256], [0, 256]))
     low, high = np.searchsorted(share, share[-1] * np.array([0.005, 0.995]))
     table = np.clip((np.arange(256) - low) * 255 / max(high - low, 1), 0, 255)
     return np.asarray(cv2.LUT(pixels, table.round().astype(np.uint8)))
