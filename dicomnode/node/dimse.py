@@ -1,8 +1,11 @@
 """pynetdicom as listener and senders need it: tolerant, prompt, and never blocked for ever."""
 
 import logging
+import queue
+import select
 import socket
 import threading
+import time
 from contextlib import suppress
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -17,10 +20,29 @@ from dicomnode.node.logs import silence_libraries
 MAX_PDU_BYTES = 1 << 20
 LONGEST_PDU_READ = 8 * MAX_PDU_BYTES
 """Some senders overstep the size agreed, but none may claim gigabytes."""
+QUIET_SECONDS = 1.0
+DOZE_SECONDS = 0.05
 
 
 class PromptSocket(AssociationSocket):
     """Reads in large pieces and acknowledges at once, so that no peer waits on Nagle's rule."""
+
+    last_read = float("inf")
+
+    @property
+    def patience(self) -> float:
+        """How long to wait for a caller. pynetdicom looks 2,000 times a second, even in silence."""
+        quiet = self.assoc.is_acceptor and time.monotonic() - self.last_read > QUIET_SECONDS
+        return DOZE_SECONDS if quiet else 0.0
+
+    @property
+    def ready(self) -> bool:
+        if super().ready:
+            return True
+        if self.patience and self.socket:
+            with suppress(OSError, ValueError):  # closed meanwhile, as the next look will find
+                select.select([self.socket], [], [], DOZE_SECONDS)
+        return False
 
     def recv(self, nr_bytes: int) -> bytearray:
         if nr_bytes > LONGEST_PDU_READ or self.socket is None:
@@ -33,6 +55,7 @@ class PromptSocket(AssociationSocket):
                 if not (count := self.socket.recv_into(view[filled:])):
                     return buffer[:filled]
                 filled += count
+        self.last_read = time.monotonic()
         return buffer
 
     def cut(self) -> None:
@@ -72,6 +95,21 @@ def tune_connection(event: Any) -> None:
     transport.__class__ = PromptSocket  # a server offers no way to choose the class
     transport.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     transport.socket.settimeout(event.assoc.network_timeout)
+
+
+def doze_when_quiet(event: Any) -> None:
+    """For a listener's EVT_CONN_OPEN: a caller that keeps its association open costs little."""
+    dimse, transport = event.assoc.dimse, event.assoc.dul.socket
+    take = dimse.get_msg
+
+    def get_msg(block: bool = False) -> Any:
+        if block or not transport.patience:
+            return take(block)
+        with suppress(queue.Empty):
+            return dimse.msg_queue.get(timeout=DOZE_SECONDS)
+        return None, None
+
+    dimse.get_msg = get_msg
 
 
 def connection_error(association: Association) -> str | None:

@@ -16,7 +16,7 @@ from pynetdicom.transport import ThreadedAssociationServer
 from dicomnode.config import Config
 from dicomnode.errors import ConfigError
 from dicomnode.jobs.arrivals import Origin
-from dicomnode.node.dimse import Entity, tune_connection
+from dicomnode.node.dimse import Entity, doze_when_quiet, tune_connection
 from dicomnode.node.header import NO_UID
 from dicomnode.node.intake import Intake, NoRoomError, RefusedError, refused
 from dicomnode.node.logs import describe, log, printable
@@ -53,6 +53,7 @@ class Listener:
         entity.add_supported_context(VERIFICATION)
         handlers: list[Any] = [
             (evt.EVT_CONN_OPEN, tune_connection),
+            (evt.EVT_CONN_OPEN, doze_when_quiet),
             (evt.EVT_CONN_CLOSE, _on_close),
             (evt.EVT_REQUESTED, self._on_request),
             (evt.EVT_SOP_COMMON, lambda event: as_storage(event.assoc.acceptor.supported_contexts)),

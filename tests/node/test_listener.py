@@ -268,6 +268,11 @@ def test_health_checks_that_only_connect_use_up_no_places(listen):
     wait_until(lambda: echoes(node.port), timeout=10)
 
 
+def test_a_caller_that_has_been_quiet_is_still_served(listen, monkeypatch):
+    monkeypatch.setattr("dicomnode.node.dimse.QUIET_SECONDS", 0)
+    assert send(listen().port, image(), image()) == [0, 0]
+
+
 def test_fifty_senders_at_once_are_all_served(listen):
     node, images = listen(), [image(seed) for seed in range(50)]
     all_open = threading.Barrier(len(images))

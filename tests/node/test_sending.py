@@ -121,7 +121,7 @@ def test_an_outage_is_waited_out(store):
     assert pacs.classes() == [SR, SEG]
 
 
-@pytest.mark.parametrize("trouble", ["out of resources", "aborts", "hangs"])
+@pytest.mark.parametrize("trouble", ["out of resources", "aborts", "vanishes", "hangs"])
 def test_trouble_half_way_is_tried_again(store, trouble):
     troubled, released = [], threading.Event()
 
@@ -131,11 +131,14 @@ def test_trouble_half_way_is_tried_again(store, trouble):
         troubled.append(True)
         if trouble == "aborts":
             event.assoc.abort()
+        if trouble == "vanishes":
+            event.assoc.dul.socket.cut()
         if trouble == "hangs":
             released.wait(30)
         return 0xA700
 
-    with FakePacs(answer) as pacs, sending(store, pacs.destination(), timeout_seconds=1):
+    timeout = 1 if trouble == "hangs" else 600
+    with FakePacs(answer) as pacs, sending(store, pacs.destination(), timeout_seconds=timeout):
         job = wait_for_state(store, new_job(store), "done", "failed")
         released.set()
     assert [(d["state"], d["attempts"]) for d in job["deliveries"]] == [("sent", 2), ("sent", 1)]
