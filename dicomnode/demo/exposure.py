@@ -21,6 +21,8 @@ Pose = Callable[[Curve], Curve]
 
 SPACING_MM = 0.04
 _SUBPIXEL_BITS = 4
+_CREST_FADE_MM = 0.25
+"""Bone fades in over this distance; its true margin is halfway."""
 
 
 @dataclass(frozen=True)
@@ -60,8 +62,10 @@ def absorption(jaw: Jaw, pose: Pose, shape: tuple[int, int], rng: np.random.Gene
             lining[window.area] += _ligament_and_lamina_dura(body)
         socket[window.area] += _rounded(depth, 1.2)
     below = [(FAR_MM, FAR_MM), (-FAR_MM, FAR_MM)]
-    inside = _depth(whole.fill([np.vstack([jaw.margin, below])]))
-    ragged = np.clip(inside / 0.25 * (1 + 0.45 * _noise(shape, 0.5, 0.5, rng)).clip(0.25), 0, 1)
+    inside = _depth(whole.fill([np.vstack([jaw.margin - (0, _CREST_FADE_MM / 2), below])]))
+    ragged = np.clip(
+        inside / _CREST_FADE_MM * (1 + 0.45 * _noise(shape, 0.5, 0.5, rng)).clip(0.25), 0, 1
+    )
     bulk = 0.45 * _blur(ragged, 0.05) + 0.55 * np.minimum(inside / 6, 1)
     bulk *= rng.uniform(0.5, 0.66) * (1 + 0.13 * _noise(shape, 3.5, 3.5, rng))
     bulk *= 1 - 0.62 * _blur(np.minimum(socket, 1), 0.1)
@@ -97,7 +101,7 @@ def _tooth(tooth: Tooth, depth: Plane, window: _Window) -> Plane:
     girth = np.interp(along, (-7.5, -4, -1, 1, 5, 14), (0.5, 0.95, 1, 0.93, 0.78, 0.42))
     thickness = _blur(_rounded(depth, 2.4), 0.05) * girth.astype(np.float32)
     crown, dentine = window.fill([tooth.crown]), window.fill(tooth.dentine, 0.06)
-    enamel = 0.42 * (1 - dentine) * _rounded(depth, 0.5) * np.clip(girth, 0, 1).astype(np.float32)
+    enamel = 0.42 * (1 - dentine) * _rounded(depth, 0.25) * np.clip(girth, 0, 1).astype(np.float32)
     enamel += 0.2 * dentine * np.clip(-along / 4, 0, 1)
     absorbed: Plane = (0.92 if molar else 0.8) * thickness + enamel * crown
     absorbed *= 1 - 0.3 * window.fill(tooth.pulp, 0.15)
@@ -107,8 +111,8 @@ def _tooth(tooth: Tooth, depth: Plane, window: _Window) -> Plane:
 
 
 def _implant(implant: Tooth, depth: Plane, window: _Window) -> Plane:
-    absorbed: Plane = 2.1 * _rounded(depth, 1.6) * (1 - 0.3 * window.fill(implant.pulp, 0.08))
-    absorbed += 2.1 * window.fill(implant.fillings)
+    absorbed: Plane = 2.3 * _rounded(depth, 0.8) * (1 - 0.3 * window.fill(implant.pulp, 0.08))
+    absorbed += 2.6 * window.fill(implant.fillings)
     absorbed += 0.8 * _rounded(_depth(window.fill(implant.shadows)), 1.5)
     absorbed += 3.5 * window.fill(implant.metal)
     return absorbed

@@ -57,10 +57,10 @@ def grow_jaw(
     first_molar = teeth.implant(rng) if with_implant else teeth.molar(arch, 1.0, rng)
     shapes = (teeth.premolar(arch, rng), teeth.premolar(arch, rng), first_molar)
     row = _line_up((*shapes, teeth.molar(arch, 0.95, rng)), rng)
-    contacts = [_level(row[0], 0, rng.uniform(1.1, 1.7))]
+    contacts = [_level(row[0], 0, rng.uniform(1.0, 1.5))]
     for before, after, condition in zip(row[:-1], row[1:], conditions, strict=True):
         contacts += _gap(before, after, condition, deepest_mm, rng)
-    contacts.append(_level(row[-1], 1, rng.uniform(1.1, 1.7)))
+    contacts.append(_level(row[-1], 1, rng.uniform(1.0, 1.5)))
     pairs = tuple(zip(contacts[::2], contacts[1::2], strict=True))
     rise = -1.0 if arch is Arch.LOWER else 0.4  # the ramus climbs, the tuberosity falls away
     first, last = contacts[0].bone, contacts[-1].bone
@@ -100,7 +100,7 @@ def _gap(
     if condition is Condition.HORIZONTAL_LOSS:
         level = rng.uniform(3.2, deepest_mm - 0.6)
     else:
-        level = rng.uniform(1.2, 1.7)
+        level = rng.uniform(1.0, 1.5)
     # A fixture's shoulder already lies below its neighbours' enamel.
     levels = [max(level - 1.6, 0.5) if t.kind is Kind.IMPLANT else level for t, _ in sides]
     contacts = [

@@ -52,7 +52,7 @@ class Tooth:
 def premolar(arch: Arch, rng: np.random.Generator) -> Tooth:
     neck, length = rng.uniform(2.5, 2.8), rng.uniform(13, 14.8)
     width, height = neck + rng.uniform(0.9, 1.15), rng.uniform(6.6, 7.3)
-    cusps = [(-0.72, 0.84), (-0.38, 0.93), (-0.05, 1.03), (0.36, 0.92), (0.72, 0.82)]
+    cusps = [(-0.72, 0.84), (-0.38, 0.95), (-0.05, 1.0), (0.36, 0.94), (0.72, 0.82)]
     crown = _crown(neck, width, height, cusps, rng)
     mesial, distal, canal = _root(-neck, neck, 0, 0.2, length, rng)
     chamber = spline([(0, -2.6), (0.55, -1.6), (0.62, 0.3), (0.4, 2.5), (-0.4, 2.5)])
@@ -94,7 +94,7 @@ def molar(arch: Arch, size: float, rng: np.random.Generator) -> Tooth:
     shadows = [_cusp_overlap(width, height * 0.74, rng)]
     if upper:
         left, right, _ = _root(-2.3, 2.3, 0, 0, length + 0.8, rng)
-        shadows.append(np.vstack([right, left[::-1]]) * (1, 0.85) + (0, 2))
+        shadows.append(np.vstack([right, left[::-1], (0, -4)]) * (1, 0.85) + (0, 2))
     tooth = Tooth(
         Kind.TOOTH,
         ToothType.MOLAR,
@@ -110,7 +110,7 @@ def molar(arch: Arch, size: float, rng: np.random.Generator) -> Tooth:
 
 def implant(rng: np.random.Generator) -> Tooth:
     """A bone-level screw under a molar's crown of porcelain on metal."""
-    radius, length = rng.uniform(2.05, 2.45), rng.uniform(10, 12)
+    radius, length = rng.uniform(2.2, 2.6), rng.uniform(10, 12)
     shoulder, pitch = rng.uniform(2.0, 2.6), rng.uniform(0.75, 0.95)
     y = np.linspace(0, length, 160)
     taper = 1 - rng.uniform(0.1, 0.25) * (y / length) ** 2
@@ -119,13 +119,13 @@ def implant(rng: np.random.Generator) -> Tooth:
     for side in (-1, 1):
         core = radius * taper * tip
         groove = np.clip(np.abs((y / pitch + side / 4) % 1 - 0.5) * 2.6 - 0.15, 0, 1)
-        depth = 0.36 * groove * np.clip((y - 1.0) * 3, 0, 1) * tip
+        depth = 0.3 * groove * np.clip((y - 1.2) * 3, 0, 1) * tip
         flanks.append(np.column_stack([side * core, y + shoulder]))
         threads.append(np.column_stack([side * (core - depth), y + shoulder]))
     width, height = rng.uniform(4.6, 5.1), rng.uniform(6.4, 6.9)
     cusps = [(-0.8, 0.9), (-0.45, 1.0), (0, 0.92), (0.45, 1.0), (0.8, 0.9)]
-    crown = _crown(radius + 0.9, width, height, cusps, rng)
-    stem = spline([(radius - 0.45, shoulder), (radius - 0.2, shoulder / 2), (radius + 0.9, 0)])
+    crown = _crown(radius + 0.5, width, height, cusps, rng)
+    stem = spline([(radius - 0.8, shoulder), (radius - 0.55, shoulder / 2), (radius + 0.5, 0)])
     abutment = np.vstack([stem, (stem * (-1, 1))[::-1]])
     bore = np.array([(-0.7, 4.2), (0.7, 4.2), (0.7, 5.6), (0, 6), (-0.7, 5.6)])
     return Tooth(
@@ -137,7 +137,7 @@ def implant(rng: np.random.Generator) -> Tooth:
         pulp=(bore + np.array([0, shoulder]),),
         shadows=(crown,),
         fillings=(abutment,),
-        metal=(_dentine(crown, radius + 0.9, height),),
+        metal=(_dentine(crown, radius + 0.5, height)[:-2],),
     )
 
 
@@ -151,7 +151,7 @@ def _crown(
     """From the mesial end of the enamel over the cusps to the distal one; widths are halves."""
     flare = width - neck
     side = np.array(
-        [(neck, 0), (neck + 0.5 * flare, -0.22 * height), (neck + 0.93 * flare, -0.48 * height),
+        [(neck, 0), (neck + 0.55 * flare, -0.18 * height), (neck + 0.95 * flare, -0.45 * height),
          (width - 0.05, -0.7 * height)]
     )  # fmt: skip
     top = (np.array(cusps) + rng.normal(0, 0.018, (len(cusps), 2))) * (width, -height)
@@ -162,7 +162,7 @@ def _dentine(crown: Curve, neck: float, height: float) -> Curve:
     """The enamel thins to nothing at the neck, and that edge is what a reader looks for."""
     x, y = crown.T
     rise = np.clip(-y / height, 0, 1)
-    inward = 1.3 * np.sin(np.minimum(rise / 0.65, 1) * np.pi / 2) / np.abs(x).max()
+    inward = 1.3 * np.minimum(rise / 0.6, 1) ** 0.6 / np.abs(x).max()
     inner = np.column_stack([x * (1 - inward), y * (1 - 0.24 * rise**2)])
     return np.vstack([inner, [(neck, 1), (-neck, 1)]])
 
