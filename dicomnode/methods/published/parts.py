@@ -2,7 +2,6 @@
 
 from enum import StrEnum
 from importlib.util import find_spec
-from pathlib import Path
 
 from dicomnode.errors import ModelError
 
@@ -17,8 +16,9 @@ class Part(StrEnum):
     REGRESSOR = "keypoint-regressor"
     ANGLE_CLASSIFIER = "efficientnet-angle"
 
-    def file_in(self, folder: Path) -> Path:
-        return folder / f"{self}.safetensors"
+    @property
+    def file_name(self) -> str:
+        return f"{self}.safetensors"
 
 
 PARTS = {
@@ -29,7 +29,7 @@ PARTS = {
 }
 
 _EXTRA = 'pip install ".[published]"'
-_CONDA = "micromamba create -f environment.yml && micromamba activate dicomnode"
+_CONDA = "micromamba create -y -f environment.yml && micromamba activate dicomnode"
 
 
 def require_libraries(method: str) -> None:

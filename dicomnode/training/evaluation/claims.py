@@ -9,14 +9,39 @@ from torchvision.ops import box_iou
 
 from dicomnode.methods.published.crops import as_batch, box_round
 from dicomnode.methods.published.detector import LEAST_SCORE, Detector, Thing
-from dicomnode.methods.published.enhancing import Treatment
+from dicomnode.methods.published.enhancing import Treatment, edge_chain, median, untreated
+from dicomnode.methods.published.method import DETECTOR_TREATMENTS
 from dicomnode.methods.published.networks import Verdict, angle_network
 from dicomnode.methods.published.weights import loaded
-from dicomnode.training.coco import LabelledImage
+from dicomnode.training.coco import LabelledImage, read_labels
 from dicomnode.training.evaluation.matching import LEAST_OVERLAP
 from dicomnode.training.published.classing import region_samples
 from dicomnode.training.published.detecting import labelled_things
+from dicomnode.training.published.run import COURSES, Limits, angle_course, train_missing
 from dicomnode.training.published.scenes import gathered
+
+_ANGLE_TREATMENTS = {"edge chain": edge_chain, "median filter": median, "raw": untreated}
+
+
+def try_claims(
+    training: Path, labels: Path, out: Path, limits: Limits, device: torch.device
+) -> dict[str, dict[str, float]]:
+    """Train a network for each treatment into `out`, unless it is there, and score each."""
+    detectors = {part: out / part.file_name for part in DETECTOR_TREATMENTS}
+    classifiers = {
+        name: out / f"angle-{name.replace(' ', '-')}.safetensors" for name in _ANGLE_TREATMENTS
+    }
+    courses = {path: COURSES[part] for part, path in detectors.items()}
+    courses |= {path: angle_course(_ANGLE_TREATMENTS[name]) for name, path in classifiers.items()}
+    images = read_labels(labels)
+    train_missing(courses, read_labels(training), limits, device)
+    return {
+        str(part): detection_figures(path, DETECTOR_TREATMENTS[part], images, device)
+        for part, path in detectors.items()
+    } | {
+        name: angle_figures(path, _ANGLE_TREATMENTS[name], images, device)
+        for name, path in classifiers.items()
+    }
 
 
 def detection_figures(

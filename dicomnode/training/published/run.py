@@ -1,18 +1,22 @@
 """One run of `dicomnode train --method NAME`: each of the method's networks in turn."""
 
 import math
+import sys
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
 import torch
 
+from dicomnode.batch.outputs import make_folder
 from dicomnode.methods.published import enhancing
+from dicomnode.methods.published.method import DETECTOR_TREATMENTS
 from dicomnode.methods.published.parts import Part
 from dicomnode.methods.published.weights import save_weights
 from dicomnode.training.coco import LabelledImage
+from dicomnode.training.progress import training_progress
 from dicomnode.training.published.classing import angle_lesson
 from dicomnode.training.published.detecting import detector_lesson
 from dicomnode.training.published.loop import Lesson, teach
@@ -27,17 +31,15 @@ class Course:
     schedule: Schedule
 
 
-def detector_course(treat: enhancing.Treatment) -> Course:
-    return Course(partial(detector_lesson, treat=treat), Schedule(5000, 32, 3e-3))
-
-
 def angle_course(treat: enhancing.Treatment) -> Course:
     return Course(partial(angle_lesson, treat=treat), Schedule(700, 48, 1e-3))
 
 
 COURSES = {
-    Part.DETECTOR: detector_course(enhancing.untreated),
-    Part.CLAHE_DETECTOR: detector_course(enhancing.median_clahe),
+    **{
+        part: Course(partial(detector_lesson, treat=treat), Schedule(5000, 32, 3e-3))
+        for part, treat in DETECTOR_TREATMENTS.items()
+    },
     Part.TOOTH_FILTER: Course(filter_lesson, Schedule(1000, 64, 2e-3)),
     Part.SEGMENTER: Course(segmenter_lesson, Schedule(5000, 32, 1e-3)),
     Part.REGRESSOR: Course(regressor_lesson, Schedule(6000, 96, 1.5e-3)),
@@ -74,3 +76,20 @@ def train_part(
     )
     teach(lesson, schedule, device, report)
     save_weights(lesson.network, path)
+
+
+def train_missing(
+    courses: Mapping[Path, Course],
+    images: Sequence[LabelledImage],
+    limits: Limits,
+    device: torch.device,
+) -> None:
+    """A file that exists is kept: methods share detectors, and a stopped run goes on from there."""
+    missing = [path for path in courses if not path.exists()]
+    for path in courses:
+        print(f"{'Training' if path in missing else 'Keeping'} {path}", file=sys.stderr)
+        if path in missing:
+            make_folder(path.parent)
+            share = replace(limits, minutes=limits.minutes / len(missing))
+            with training_progress() as report:
+                train_part(courses[path], images, path, share, device, report)
