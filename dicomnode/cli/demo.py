@@ -1,5 +1,6 @@
 """dicomnode demo"""
 
+import signal
 from pathlib import Path
 from typing import Annotated
 
@@ -32,6 +33,7 @@ def demo(
     from dicomnode.config import load_config
     from dicomnode.demo.tour import Tour
 
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the spool is removed
     tour = Tour(paths or (), load_config(config), out, spacing_mm=spacing)
     print("A sensor sends by C-STORE to a node, which sends its results to a stand-in PACS.")
     if not paths:
