@@ -1,9 +1,12 @@
 """The node's log: a sentence for people and a stable event key for programs, and no names."""
 
+import json
 import logging
 import traceback
 import warnings
+from datetime import UTC, datetime
 from pathlib import Path
+from typing import Literal
 
 logger = logging.getLogger("dicomnode")
 logger.addHandler(logging.NullHandler())
@@ -13,9 +16,28 @@ def log(event: str, message: str, level: int = logging.INFO, **fields: object) -
     logger.log(level, "%s", message, extra={"event": event, "fields": fields})
 
 
-def log_to_stderr() -> None:
-    logging.basicConfig(format="%(asctime)s %(levelname)-7s %(message)s")
+def log_to_stderr(log_format: Literal["text", "json"] = "text") -> None:
+    handler = logging.StreamHandler()
+    if log_format == "json":
+        handler.setFormatter(JsonFormatter())
+        logging.captureWarnings(True)
+    logging.basicConfig(format="%(asctime)s %(levelname)-7s %(message)s", handlers=[handler])
     logger.setLevel(logging.INFO)
+
+
+class JsonFormatter(logging.Formatter):
+    """One object a line. What a library logs has the library's name as its event."""
+
+    def format(self, record: logging.LogRecord) -> str:
+        line = {
+            "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
+            "level": record.levelname.lower(),
+            "event": getattr(record, "event", record.name),
+            "message": record.getMessage(),
+        }
+        if record.exc_info and record.exc_info[1]:
+            line["error"] = describe(record.exc_info[1])
+        return json.dumps(line | getattr(record, "fields", {}), default=str)
 
 
 def silence_libraries() -> None:

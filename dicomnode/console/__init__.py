@@ -1,0 +1,1 @@
+"""The web console, the JSON API, health and metrics."""
