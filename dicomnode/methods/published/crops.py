@@ -37,14 +37,15 @@ def from_crop(points: Floats, window: Floats, size: Size) -> Floats:
     return points / size * (window[2:] - window[:2]) + window[:2]
 
 
-def cropped(pixels: Grey, window: Floats, size: Size) -> Grey:
-    """The window stretched to `size`; black where it leaves the picture."""
+def cropped(pixels: Grey, window: Floats, size: Size, border: int = cv2.BORDER_CONSTANT) -> Grey:
+    """The window stretched to `size`; by default black where it leaves the picture."""
     # Sampling at least once per pixel and then averaging keeps fine grain from aliasing.
-    fine = np.ceil((window[2:] - window[:2]) / size).astype(int).clip(1, 8) * size
+    fine = np.ceil(np.abs(window[2:] - window[:2]) / size).astype(int).clip(1, 8) * size
     step = (window[2:] - window[:2]) / fine
     affine = np.c_[np.diag(step), window[:2] + step / 2 - 0.5]
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-    return resized(np.asarray(cv2.warpAffine(pixels, affine, fine.tolist(), flags=flags)), *size)
+    sampled = cv2.warpAffine(pixels, affine, fine.tolist(), flags=flags, borderMode=border)
+    return resized(np.asarray(sampled), *size)
 
 
 def as_batch(crops: Sequence[Grey], device: torch.device) -> torch.Tensor:

@@ -59,4 +59,5 @@ def outline(mask: Mask) -> Floats | None:
     contours, _ = cv2.findContours(mask.astype(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)
     if not contours:
         return None
-    return cv2.approxPolyDP(max(contours, key=cv2.contourArea), 0.8, closed=True)[:, 0] + 0.5
+    corners = cv2.approxPolyDP(max(contours, key=cv2.contourArea), 0.8, closed=True)
+    return np.asarray(corners[:, 0] + 0.5, float)

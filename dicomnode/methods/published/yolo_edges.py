@@ -6,7 +6,7 @@ import numpy as np
 from dicomnode.analysis.anatomy import Anatomy, Landmarks, Structure
 from dicomnode.analysis.terms import Kind, Side
 from dicomnode.methods.fused.canvas import Floats, Grey
-from dicomnode.methods.published.crops import enlarged, from_crop, to_crop
+from dicomnode.methods.published.crops import cropped, enlarged, from_crop, to_crop
 from dicomnode.methods.published.detector import Thing
 from dicomnode.methods.published.flanks import fit_flanks, walk_flank
 from dicomnode.methods.published.method import Published
@@ -29,12 +29,7 @@ def implant(picture: Upright, screw: Floats) -> Structure:
     size = round((screw[2] - screw[0]) * scale) + 2 * _MARGIN, _SCREW_ROWS + 2 * _MARGIN
     window = screw + np.array([-1, -1, 1, 1]) * _MARGIN / scale
     window = window if on_top else window[[0, 3, 2, 1]]
-    step = (window[2:] - window[:2]) / size
-    affine = np.c_[np.diag(step), window[:2] + step / 2 - 0.5]
-    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-    pixels = np.asarray(
-        cv2.warpAffine(picture.pixels, affine, size, flags=flags, borderMode=cv2.BORDER_REPLICATE)
-    )
+    pixels = cropped(picture.pixels, window, size, cv2.BORDER_REPLICATE)
     box = np.sort(to_crop(screw.reshape(2, 2), window, size), axis=0).ravel()
     sites = []
     for side, outward, flank in zip(

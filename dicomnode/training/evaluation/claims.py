@@ -80,7 +80,7 @@ def angle_figures(
     """On labelled regions. `angle_accuracy` is the paper's: narrow or wide, given a defect."""
     network, samples = loaded(angle_network(), weights, device), region_samples(images, treat)
     crops = as_batch([sample["crop"][0] for sample in samples], device)
-    logits = torch.cat([network(batch) for batch in crops.split(32)]).cpu().numpy()
+    logits = torch.cat([network(batch) for batch in torch.split(crops, 32)]).cpu().numpy()
     truth, carved = (np.array([sample[key] for sample in samples]) for key in ("verdict", "carved"))
     defect, said = truth != Verdict.NO_DEFECT, logits.argmax(axis=1)
     right_angle = logits[:, Verdict.NARROW :].argmax(axis=1) + Verdict.NARROW == truth

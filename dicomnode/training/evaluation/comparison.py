@@ -59,7 +59,7 @@ def _pairs(seen: Seen, kind: Kind, view: View | None = None) -> list[SitePair]:
 def _levels(seen: Seen, view: View) -> Iterator[Answer]:
     if mm := seen.comparison.image.mm_per_pixel:
         for pair in _pairs(seen, Kind.TOOTH, view):
-            yield pair.found and (pair.truth.level * mm, pair.found.level * mm)
+            yield (pair.truth.level * mm, pair.found.level * mm) if pair.found else None
 
 
 def _percentages(seen: Seen, kind: Kind) -> Iterator[Answer]:

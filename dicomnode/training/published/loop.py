@@ -54,7 +54,7 @@ def teach(lesson: Lesson, schedule: Schedule, device: torch.device, report: Repo
     )
     started = time.monotonic()
     progress = 0.0
-    for step, drawn in enumerate(draws.to(device).split(schedule.batch_size), 1):
+    for step, drawn in enumerate(draws.to(device).view(schedule.steps, -1), 1):
         warmth = min(max(step / 100, progress * 10), 1)
         rate = schedule.learning_rate * warmth * (0.505 + 0.495 * math.cos(math.pi * progress))
         for group in optimiser.param_groups:
