@@ -1,6 +1,7 @@
 """The whole configuration."""
 
 from pathlib import Path
+from typing import Literal
 
 from platformdirs import user_data_path
 from pydantic import Field, field_validator
@@ -11,8 +12,10 @@ from dicomnode.analysis.settings import AnalysisSettings
 from dicomnode.config.console import ConsoleSettings
 from dicomnode.config.destination import Destination
 from dicomnode.config.listener import ListenerSettings
+from dicomnode.config.retention import RetentionSettings
 from dicomnode.config.section import ConfigPath
 from dicomnode.config.storage import StorageSettings
+from dicomnode.config.summary import SummarySettings
 from dicomnode.config.workers import WorkerSettings
 
 
@@ -33,12 +36,15 @@ class Config(BaseSettings):
 
     data_dir: ConfigPath = Field(default_factory=_default_data_dir)
     models_dir: ConfigPath | None = None
+    log_format: Literal["text", "json"] = "text"
     listener: ListenerSettings = Field(default_factory=ListenerSettings)
     destinations: tuple[Destination, ...] = ()
     analysis: AnalysisSettings = Field(default_factory=AnalysisSettings)
     rules: tuple[Rule, ...] = ()
     workers: WorkerSettings = Field(default_factory=WorkerSettings)
     storage: StorageSettings = Field(default_factory=StorageSettings)
+    summary: SummarySettings = Field(default_factory=SummarySettings)
+    retention: RetentionSettings = Field(default_factory=RetentionSettings)
     console: ConsoleSettings = Field(default_factory=ConsoleSettings)
 
     @field_validator("destinations")

@@ -19,7 +19,7 @@ from dicomnode.jobs.settling import settle_job
 from dicomnode.jobs.spool import Spool
 from dicomnode.jobs.states import JobState
 from dicomnode.jobs.store import Store
-from dicomnode.jobs.studies import touch_study
+from dicomnode.jobs.studies import touch_former_study, touch_study
 from dicomnode.jobs.tables import instances, measurements, now, results
 from dicomnode.jobs.wakeups import Topic
 
@@ -59,6 +59,8 @@ def complete_job(
         # Again, since the study's UID may have been missing when the image came.
         study_id = touch_study(connection, image.study_instance_uid, image.patient_id)
         connection.execute(_UPDATE_INSTANCE, {"instance": claim.instance_id, "study_id": study_id})
+        if predecessor_id:
+            touch_former_study(connection, predecessor_id, study_id)
         give_up_lease(connection, claim, JobState.DELIVERING, **columns)
         if sites:
             connection.execute(_INSERT_MEASUREMENT, sites)

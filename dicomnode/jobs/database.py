@@ -9,17 +9,31 @@ from typing import Any
 from sqlalchemy import URL, Connection, Table, create_engine, event
 from sqlalchemy.dialects import sqlite
 
+from dicomnode.jobs import clock
+
 BUSY_SECONDS = 30
+_NOTICE_A_DEAD_SERVER = {
+    "connect_timeout": 10,
+    "keepalives_idle": 10,
+    "keepalives_interval": 5,
+    "tcp_user_timeout": 1000 * BUSY_SECONDS,
+}
+# The limit frees the rows that a machine had locked when its power went.
+_BEGIN_ON_SERVER = (
+    "SELECT clock_timestamp(),"
+    f" set_config('idle_in_transaction_session_timeout', '{BUSY_SECONDS}s', true)"
+)
 
 
 class Database:
     def __init__(self, url: URL) -> None:
         self.is_sqlite = url.get_backend_name() == "sqlite"
+        on_server = {k: v for k, v in _NOTICE_A_DEAD_SERVER.items() if k not in url.query}
         self.engine = create_engine(
             url,
             hide_parameters=True,  # or an error would put patient data in the log
             pool_pre_ping=not self.is_sqlite,
-            connect_args={"timeout": BUSY_SECONDS} if self.is_sqlite else {},
+            connect_args={"timeout": BUSY_SECONDS} if self.is_sqlite else on_server,
         )
         # SQLite's own way to wait for the write lock is to sleep and look again.
         self._sqlite_writer = threading.Lock()
@@ -39,12 +53,29 @@ class Database:
         """One transaction. Leave `synced` on unless a power cut would only repeat harmless work."""
         if not self.is_sqlite:
             with self.engine.begin() as connection:
+                clock.follow(lambda: connection.exec_driver_sql(_BEGIN_ON_SERVER).scalar_one())
                 yield connection
             return
         with self._sqlite_writer, self.engine.begin() as connection:
             connection.exec_driver_sql(f"PRAGMA synchronous = {'FULL' if synced else 'NORMAL'}")
             connection.exec_driver_sql("BEGIN IMMEDIATE")
             yield connection
+
+    def set_clock(self) -> None:
+        """Every write does so too."""
+        if not self.is_sqlite:
+            with self.write():
+                pass
+
+    def forget_old_pages(self) -> None:
+        """Empties SQLite's log, which still holds what was purged, unless a reader needs it."""
+        if self.is_sqlite:
+            with self._sqlite_writer, self.read() as connection:
+                connection.exec_driver_sql("PRAGMA busy_timeout = 200")  # writers wait meanwhile
+                try:
+                    connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").all()
+                finally:
+                    connection.exec_driver_sql(f"PRAGMA busy_timeout = {1000 * BUSY_SECONDS}")
 
     def close(self) -> None:
         self.engine.dispose()

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from sqlalchemy import bindparam, func, select
+from sqlalchemy import bindparam, exists, func, or_, select
 
 from dicomnode.dicom.kinds import Predecessor, ResultKind
 from dicomnode.jobs.analysed import Identified
@@ -10,8 +10,9 @@ from dicomnode.jobs.events import record_event
 from dicomnode.jobs.outbox import add_delivery
 from dicomnode.jobs.queue import Claim
 from dicomnode.jobs.settling import settle_job
+from dicomnode.jobs.states import Channel
 from dicomnode.jobs.store import Store
-from dicomnode.jobs.tables import deliveries, jobs, results
+from dicomnode.jobs.tables import deliveries, instances, jobs, results
 from dicomnode.jobs.wakeups import Topic
 
 
@@ -24,8 +25,18 @@ class History:
 
 
 _SAME_ANALYSIS = select(jobs.c.id).where(jobs.c.analysis_key == bindparam("key"))
-_LATEST_ANALYSIS = select(func.max(jobs.c.id)).where(
-    jobs.c.source_uid == bindparam("uid"), jobs.c.id < bindparam("job")
+_LATEST_ANALYSIS = (
+    select(func.max(jobs.c.id))
+    .join(instances)
+    .where(
+        jobs.c.source_uid == bindparam("uid"),
+        jobs.c.id < bindparam("job"),
+        # What was only tried in the console is in no PACS, and must not hide what is.
+        or_(
+            instances.c.channel != Channel.UPLOAD,
+            exists().where(results.c.job_id == jobs.c.id, deliveries.c.result_id == results.c.id),
+        ),
+    )
 )
 _RESULTS = select(results.c.kind, results.c.sop_instance_uid, results.c.study_instance_uid).where(
     results.c.job_id == bindparam("job")

@@ -14,7 +14,7 @@ from sqlalchemy import Connection, bindparam, exists, select
 
 from dicomnode.analysis.terms import View
 from dicomnode.jobs.events import record_event
-from dicomnode.jobs.states import Cause, JobState, Verdict
+from dicomnode.jobs.states import Cause, Channel, JobState, Verdict
 from dicomnode.jobs.store import Store
 from dicomnode.jobs.tables import instances, jobs, now
 from dicomnode.jobs.wakeups import Topic
@@ -40,6 +40,7 @@ class Claim:
     failures: int
     requested_view: View | None
     implant_length_mm: float | None
+    channel: Channel
 
 
 _candidate, _earlier = jobs.alias("candidate"), jobs.alias("earlier")
@@ -75,7 +76,9 @@ _CLAIM = (
         jobs.c.implant_length_mm,
     )
 )
-_FILE = select(instances.c.file).where(instances.c.id == bindparam("instance"))
+_INSTANCE = select(instances.c.file, instances.c.channel).where(
+    instances.c.id == bindparam("instance")
+)
 _UPDATE_HELD = jobs.update().where(
     jobs.c.id == bindparam("job"), jobs.c.lease_owner == bindparam("holder")
 )
@@ -95,12 +98,14 @@ def claim_job(store: Store, worker: str) -> Claim | None:
         if job is None:
             return None
         record_event(connection, JobState.ANALYSING, f"by {worker}", job_id=job.id)
+        instance = connection.execute(_INSTANCE, {"instance": job.instance_id}).one()
         return Claim(
             job_id=job.id,
             lease_owner=owner,
             instance_id=job.instance_id,
             sender=job.sender,
-            file=connection.scalar(_FILE, {"instance": job.instance_id}),
+            file=instance.file,
+            channel=Channel(instance.channel),
             priority=job.priority,
             failures=job.failures,
             requested_view=View(job.requested_view) if job.requested_view else None,

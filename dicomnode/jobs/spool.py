@@ -3,10 +3,12 @@
 import os
 import shutil
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from datetime import date
 from pathlib import Path
 
-from dicomnode.jobs.tables import now
+from dicomnode.jobs.clock import now
 
 IMAGES = "spool"
 RESULTS = "results"
@@ -36,6 +38,19 @@ class Spool:
 
     def free_bytes(self) -> int:
         return shutil.disk_usage(self.root).free
+
+    def mark_path(self, mark: str) -> Path:
+        return self.root / IMAGES / f"database-{mark}"
+
+    def leave_mark(self, mark: str) -> None:
+        self.mark_path(mark).touch(mode=0o600)
+        _sync_folder(self.root / IMAGES)
+
+    def days(self, area: str) -> Iterator[tuple[date, Path]]:
+        """Each day's folder."""
+        for folder in (self.root / area).iterdir():
+            with suppress(ValueError):
+                yield date.fromisoformat(folder.name), folder
 
     def _add(self, area: str, prefix: str, chunks: Iterable[bytes]) -> str:
         """A new file every time, so a half-written one is never one that a row names."""

@@ -51,13 +51,18 @@ def open_store(config: Config) -> Store:
         ) from None
     try:
         migrations.upgrade(database)
+        database.set_clock()
     except DBAPIError as error:
         database.close()
         raise StoreError(f"Cannot open the database {url}: {error.orig}") from None
     except StoreError:
         database.close()
         raise
-    return Store(database, spool, Wakeups())
+    if database.is_sqlite:
+        return Store(database, spool, Wakeups())
+    from dicomnode.jobs.notifications import SharedWakeups
+
+    return Store(database, spool, SharedWakeups(database))
 
 
 def store_exists(config: Config) -> bool:

@@ -21,11 +21,10 @@ from sqlalchemy import (
     TypeDecorator,
     UniqueConstraint,
     false,
+    text,
 )
 
-
-def now() -> datetime:
-    return datetime.now(UTC)
+from dicomnode.jobs.clock import now as now
 
 
 class Moment(TypeDecorator[datetime]):
@@ -73,14 +72,14 @@ def _flag(name: str) -> Column[bool]:
 studies = _numbered(
     "studies",
     Column("study_instance_uid", Text, nullable=False),
-    Column("patient_id", Text, nullable=False),
+    Column("patient_id", Text),  # NULL once purged, so that a later image starts a new row
     Column("last_received_at", Moment, nullable=False),
     _flag("summary_wanted"),
     Column("summarised_at", Moment),
     Column("purged_at", Moment),
     # With the patient, so that a device that reuses a UID never mixes two people.
     UniqueConstraint("study_instance_uid", "patient_id"),
-    Index(None, "summary_wanted", "last_received_at"),
+    Index(None, "summary_wanted", "purged_at", "last_received_at"),
 )
 
 instances = _numbered(
@@ -93,7 +92,7 @@ instances = _numbered(
     Column("sop_class_uid", Text),
     Column("transfer_syntax_uid", Text),
     Column("modality", Text),
-    Column("series_instance_uid", Text),
+    Column("series_instance_uid", Text, index=True),
     Column("study_instance_uid", Text, index=True),
     Column("study_id", RowId, ForeignKey("studies.id"), index=True),
     Column("patient_id", Text, index=True),
@@ -138,11 +137,12 @@ jobs = _numbered(
     Column("timings", JSON(none_as_null=True)),
     Column("findings", JSON(none_as_null=True)),  # last: SQLite reads a row only as far as it must
     Index(None, "state", "priority", "id"),
-    Index(None, "state", "id"),
+    Index(None, "state", "id", "sender", "view", "has_implant"),
+    Index(None, "state", "finished_at", "cause"),
     Index(None, "state", "sender", "batch_position"),
     Index(None, "state", "purged_at", "finished_at"),
     Index(None, "sop_instance_uid", "state", "id"),
-    Index(None, "sender", "id"),
+    Index(None, "sender", "id", "view", "has_implant"),
     Index(None, "view", "id"),
     Index(None, "has_implant", "id"),
 )
@@ -215,6 +215,7 @@ measurements = _numbered(
     Column("not_measurable", Text),
 )
 
+_BY_A_PERSON = text("actor IS NOT NULL")
 # No foreign keys: the audit trail may outlive what it speaks of.
 events = _numbered(
     "events",
@@ -225,7 +226,7 @@ events = _numbered(
     Column("delivery_id", RowId),
     Column("actor", Text),
     Column("detail", Text),
-    Index(None, "actor", "id"),
+    Index("events_audited", "id", sqlite_where=_BY_A_PERSON, postgresql_where=_BY_A_PERSON),
 )
 
 workers = Table(
@@ -236,4 +237,12 @@ workers = Table(
     Column("method", Text, nullable=False),
     Column("weights_digest", Text, nullable=False),
     Column("seen_at", Moment, nullable=False),
+)
+
+# One row, which the first migration writes.
+store_facts = Table(
+    "store_facts",
+    metadata,
+    Column("created_at", Moment, primary_key=True),
+    Column("folder_mark", Text),
 )

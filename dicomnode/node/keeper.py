@@ -17,7 +17,7 @@ from dicomnode.jobs.backoff import Backoff
 from dicomnode.jobs.completion import complete_job
 from dicomnode.jobs.history import forward_results, look_back
 from dicomnode.jobs.queue import Claim, LeaseLostError
-from dicomnode.jobs.states import Cause, JobState, Verdict
+from dicomnode.jobs.states import Cause, Channel, JobState, Verdict
 from dicomnode.jobs.store import Store
 from dicomnode.jobs.wakeups import Topic
 from dicomnode.node.logs import describe, log
@@ -28,6 +28,7 @@ from dicomnode.node.service import LeasingLoop
 ROOM_FOR_RESULTS_BYTES = 50_000_000
 LONGEST_START_SECONDS = 600
 RESTART = Backoff(cap_seconds=60)
+OFF_THE_GPU_SECONDS = 300
 
 
 class Keeper(LeasingLoop):
@@ -43,6 +44,7 @@ class Keeper(LeasingLoop):
         self._mid_task = self._full = False
         self._unfit = "the worker did not start"
         self._reported = -float("inf")
+        self._back_to_gpu: float | None = None
         store.wakeups.subscribe(Topic.JOBS, self.bell)
 
     @property
@@ -56,6 +58,9 @@ class Keeper(LeasingLoop):
         return self._ready
 
     def step(self) -> bool:
+        if self._back_to_gpu and time.monotonic() > self._back_to_gpu:
+            self._back_to_gpu = None
+            self._end_worker()
         if self._worker is None or self._ready is None or not self._worker.is_alive():
             self._replace_worker()
             return True
@@ -83,22 +88,39 @@ class Keeper(LeasingLoop):
             log("worker_died", f"The process of {self.name} has ended", logging.WARNING)
         self._end_worker()
         try:
-            self._worker = WorkerProcess(self._config, self._load_method)
+            self._worker = WorkerProcess(self._worker_config(), self._load_method)
             greeting = self._worker.receive(LONGEST_START_SECONDS) or Unfit("The start timed out")
         except (WorkerDiedError, OSError) as error:
             greeting = Unfit(f"A worker process ended while starting ({error})")
         if isinstance(greeting, Ready):
-            self._ready, self._failed_starts = greeting, 0
+            self._ready, self._failed_starts, self._reported = greeting, 0, -float("inf")
             what = f"{greeting.algorithm.method} on {greeting.device}"
             log("worker_ready", f"Process {self.pid} is ready with {what}", pid=self.pid)
             self._first_start.set()
             return
         self._unfit, self._failed_starts = greeting.reason, self._failed_starts + 1
         self._end_worker()
+        if greeting.gpu_is_full and self._leave_gpu():
+            return
         if self._ready and not self.stopping.is_set():
             log("worker_unfit", greeting.reason, logging.ERROR)
         self._first_start.set()
         self.stopping.wait(RESTART.delay(self._failed_starts).total_seconds())
+
+    def _leave_gpu(self) -> bool:
+        """Where the choice of device is ours, the CPU does the work for a while."""
+        if self._config.analysis.device != "auto" or self._back_to_gpu:
+            return False
+        self._back_to_gpu = time.monotonic() + OFF_THE_GPU_SECONDS
+        message = f"The GPU is out of memory: {self.name} uses the CPU for {OFF_THE_GPU_SECONDS} s"
+        log("gpu_full", message, logging.WARNING)
+        return True
+
+    def _worker_config(self) -> Config:
+        if not self._back_to_gpu:
+            return self._config
+        analysis = self._config.analysis.model_copy(update={"device": "cpu"})
+        return self._config.model_copy(update={"analysis": analysis})
 
     def _end_worker(self) -> None:
         worker, self._worker = self._worker, None
@@ -142,7 +164,8 @@ class Keeper(LeasingLoop):
         store, deadline = self._store, time.monotonic() + self._config.workers.timeout_seconds
         path = store.spool.path(claim.file or "")
         self._mid_task = True
-        worker.send(Task(path, claim.sender, claim.requested_view, claim.implant_length_mm))
+        view, length = claim.requested_view, claim.implant_length_mm
+        worker.send(Task(path, claim.sender, view, length, claim.channel is Channel.UPLOAD))
         image = answer = _await(worker, deadline)
         if isinstance(image, Identified):
             history = look_back(store, claim.job_id, image)
@@ -160,7 +183,10 @@ class Keeper(LeasingLoop):
             case Fault():
                 if answer.spoils_process:
                     self._end_worker()
-                self._fail_try(claim, Cause.ERROR, f"the analysis failed: {answer.description}")
+                if answer.gpu_is_full and self._leave_gpu():  # no fault of the image's
+                    queue.requeue_job(store, claim, answer.description)
+                else:
+                    self._fail_try(claim, Cause.ERROR, f"the analysis failed: {answer.description}")
 
     def _skip_duplicate(self, claim: Claim, image: Identified, earlier_job: int) -> None:
         reason = f"the same image as job {earlier_job}, whose results stand"

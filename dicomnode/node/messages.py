@@ -27,6 +27,7 @@ class Ready:
 @dataclass(frozen=True)
 class Unfit:
     reason: str
+    gpu_is_full: bool = False
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,8 @@ class Task:
     sender: str
     view: View | None
     implant_length_mm: float | None
+    on_trial: bool
+    """Uploaded to try, so its results go nowhere."""
 
 
 @dataclass(frozen=True)
@@ -43,3 +46,4 @@ class Fault:
 
     description: str
     spoils_process: bool
+    gpu_is_full: bool = False

@@ -11,12 +11,13 @@ from dicomnode.node.supervisor import Node
 
 
 def serve_until_signalled(node: Node) -> None:
-    log_to_stderr()
+    log_to_stderr(node.config.log_format)
     signals: SimpleQueue[int] = SimpleQueue()  # the one queue that is safe in a signal handler
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda received, _: signals.put(received))
     with node:
         gc.freeze()  # pynetdicom forces full collections; they need not walk the libraries
+        log("ready", f"Ready as {', '.join(node.roles)}")
         if sys.platform == "win32":  # where a wait without a timeout is deaf to Ctrl-C
             while signals.empty():
                 time.sleep(0.2)

@@ -1,21 +1,27 @@
-"""Puts a whole node together. Neither this process nor the listener in it imports torch."""
+"""Puts a node together from its roles. This process never imports torch."""
 
 import logging
-from typing import Self
+from collections.abc import Collection
+from typing import TYPE_CHECKING, Self
 
 from dicomnode.config import Config
 from dicomnode.jobs.outbox import pending_counts
 from dicomnode.jobs.queue import recover_lapsed
+from dicomnode.jobs.sharing import check_shared_folder
 from dicomnode.jobs.store import Store, open_store
-from dicomnode.node.cstore import CStoreTransport
+from dicomnode.node.cleaner import Cleaner
+from dicomnode.node.connections import inbound, outbound
 from dicomnode.node.intake import Intake
 from dicomnode.node.keeper import Keeper
-from dicomnode.node.listener import Listener
 from dicomnode.node.logs import log
 from dicomnode.node.messages import MethodLoader
 from dicomnode.node.process import load_configured_method
-from dicomnode.node.sender import Sender
+from dicomnode.node.roles import Role
 from dicomnode.node.service import Periodic, Service
+from dicomnode.node.summariser import Summariser
+
+if TYPE_CHECKING:
+    from dicomnode.console.service import ConsoleService
 
 RECOVERY_SECONDS = 0.5
 
@@ -25,10 +31,18 @@ class Node:
 
     store: Store
     intake: Intake
-    keepers: list[Keeper]
+    console: "ConsoleService"
 
-    def __init__(self, config: Config, load_method: MethodLoader = load_configured_method) -> None:
+    def __init__(
+        self,
+        config: Config,
+        load_method: MethodLoader = load_configured_method,
+        *,
+        roles: Collection[Role] = tuple(Role),
+    ) -> None:
         self.config = config
+        self.roles = [role for role in Role if role in roles]
+        self.keepers: list[Keeper] = []
         self._load_method = load_method
         self._running: list[Service] = []
 
@@ -56,21 +70,37 @@ class Node:
     def _start(self) -> None:
         config, store = self.config, self.store
         log("starting", f"Keeping data in {config.data_dir}")
-        self._warn_of_stranded_deliveries()
+        check_shared_folder(store)
+        self.intake = Intake(store, config.storage)
+        # In every role, as its writes also keep the process on the database's clock.
+        self._run(Periodic("recovery", RECOVERY_SECONDS, self._recover))
+        if Role.WORKER in self.roles:
+            self._start_workers()
+        if Role.SENDER in self.roles:
+            self._warn_of_stranded_deliveries()
+            self._run(*outbound(config, store))
+        if Role.CONSOLE in self.roles:
+            self._start_console()
+        # The port opens last: a node that cannot analyse acknowledges nothing.
+        for keeper in self.keepers:
+            keeper.wait_until_ready()
+        if Role.LISTENER in self.roles:
+            self._listener, *others = inbound(config, store, self.intake)
+            self._run(*others, self._listener)
+
+    def _start_workers(self) -> None:
+        config, store = self.config, self.store
         self.keepers = [
             Keeper(store, config, self._load_method, number)
             for number in range(1, config.workers.count + 1)
         ]
-        self._run(*self.keepers, Periodic("recovery", RECOVERY_SECONDS, self._recover))
-        for destination in config.destinations:
-            transport = CStoreTransport(destination, config.listener.ae_title)
-            self._run(Sender(store, destination, transport))
-        # The port opens last: a node that cannot analyse acknowledges nothing.
-        for keeper in self.keepers:
-            keeper.wait_until_ready()
-        self.intake = Intake(store, config.storage)
-        self._listener = Listener(config, self.intake)
-        self._run(self._listener)
+        self._run(*self.keepers, Summariser(store, config), Cleaner(store, config))
+
+    def _start_console(self) -> None:
+        from dicomnode.console.service import ConsoleService  # the other roles need no FastAPI
+
+        self.console = ConsoleService(self.config, self.store, self.intake)
+        self._run(self.console)
 
     def _run(self, *services: Service) -> None:
         for service in services:

@@ -19,6 +19,7 @@ from dicomnode.node.logs import describe, printable, silence_libraries
 from dicomnode.node.messages import Fault, MethodLoader, Ready, Task, Unfit
 
 LONGEST_REASON = 500
+GPU_IS_FULL = "the GPU ran out of memory"
 
 
 def work(pipe: Connection, config: Config, load_method: MethodLoader) -> None:
@@ -28,6 +29,11 @@ def work(pipe: Connection, config: Config, load_method: MethodLoader) -> None:
             method = load_method(config)
         except DicomnodeError as error:
             pipe.send(Unfit(str(error)))
+            return
+        except RuntimeError as error:
+            if not _says_gpu_is_full(error):
+                raise
+            pipe.send(Unfit(f"The model cannot be loaded: {GPU_IS_FULL}", gpu_is_full=True))
             return
         warnings.simplefilter("ignore")  # from here on one might quote a header
         analyser = Analyser(method, config.analysis, config.rules)
@@ -47,8 +53,16 @@ def _answer(
     except UnreadableError as error:
         return Verdict(Cause.UNREADABLE, printable(str(error), LONGEST_REASON))
     except Exception as error:  # noqa: BLE001  One image must not end the node.
+        if _says_gpu_is_full(error):
+            return Fault(GPU_IS_FULL, spoils_process=True, gpu_is_full=True)
         # torch raises RuntimeError when a device fails or fills up, and may stay broken.
         return Fault(describe(error), isinstance(error, RuntimeError | MemoryError))
+
+
+def _says_gpu_is_full(error: Exception) -> bool:
+    """Only torch's own allocator raises a class of its own; CUDA, cuBLAS and cuDNN have words."""
+    words = ("out of memory", "_ALLOC_FAILED")
+    return isinstance(error, RuntimeError) and any(word in str(error) for word in words)
 
 
 def _analyse(pipe: Connection, config: Config, analyser: Analyser, task: Task) -> Analysed | None:
@@ -58,7 +72,7 @@ def _analyse(pipe: Connection, config: Config, analyser: Analyser, task: Task) -
         header, view, length = source.header, task.view, task.implant_length_mm
         digest = analyser.digest(header, task.sender, view=view, implant_length_mm=length)
         key = analysis_key(source, analyser.method.algorithm, digest)
-    names = recipients(config.destinations)
+    names = recipients(() if task.on_trial else config.destinations, header, task.sender)
     pipe.send(
         Identified(
             key,

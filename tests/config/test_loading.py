@@ -121,7 +121,7 @@ def test_the_examples_are_valid(path):
 
 
 def test_the_reference_lists_every_key():
-    page = (ROOT / "docs/configuration.md").read_text(encoding="utf-8")
+    page = "".join(path.read_text(encoding="utf-8") for path in ROOT.glob("docs/*.md"))
     sections = [field.annotation for field in Config.model_fields.values()]
     models = [s for s in sections if isinstance(s, type) and issubclass(s, BaseModel)]
     keys = {key for model in (Config, Destination, *models) for key in model.model_fields}

@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import json
 import re
 import subprocess
 import sys
@@ -26,6 +27,7 @@ ENDED = {"done", "skipped", "failed"}
 def make_config(folder, **sections):
     listener = {"port": 0} | sections.pop("listener", {})
     workers = {"count": 1} | sections.pop("workers", {})
+    sections["console"] = {"port": 0} | sections.get("console", {})
     return Config(data_dir=folder / "data", listener=listener, workers=workers, **sections)
 
 
@@ -133,40 +135,58 @@ class Served:
     SCRIPTED = ("-m", "tests.node.scripted")
     SHIPPED = ("-m", "dicomnode", "serve", "--config")
 
-    def __init__(self, config_file, arguments=SCRIPTED):
-        self._command = [sys.executable, *arguments, config_file]
-        self._log = config_file.with_suffix(".log")
+    def __init__(self, config_file, arguments=SCRIPTED, *, roles=(), name="", under=()):
+        """`under` is a command that runs it; `name` tells the logs of several apart."""
+        options = [f"--role={role}" for role in roles]
+        self._command = [*under, sys.executable, *arguments, config_file, *options]
+        self._log = config_file.with_name(f"{name or config_file.stem}.log")
 
     def log(self):
         return self._log.read_text()
 
-    def __enter__(self):
+    def launch(self):
         with self._log.open("w") as log:
             self.process = psutil.Popen(
                 self._command, cwd=ROOT, stderr=log, stdin=subprocess.DEVNULL
             )
-        try:
-            wait_until(lambda: "Listening" in self.log() or self.process.poll() is not None, 90)
-            listening = re.search(r"Listening on \S+:(\d+)", self.log())
-            assert listening, self.log()
-        except BaseException:
-            self.__exit__()
-            raise
-        self.port = int(listening[1])
-        return self
 
-    def __exit__(self, *exception):
+    def wait_until_ready(self):
+        wait_until(lambda: "Ready as" in self.log() or self.process.poll() is not None, 120)
+        assert "Ready as" in self.log(), self.log()
+        listening = re.search(r"Listening on \S+:(\d+)", self.log())
+        self.port = listening and int(listening[1])
+
+    def workers(self):
+        """The processes that are ready to analyse."""
+        pids = {int(pid) for pid in re.findall(r"Process (\d+) is ready", self.log())}
+        return [child for child in self.process.children() if child.pid in pids]
+
+    def kill(self):
         if self.process.poll() is None:
             self.process.kill()
         self.process.communicate()
 
+    def __enter__(self):
+        self.launch()
+        try:
+            self.wait_until_ready()
+        except BaseException:
+            self.kill()
+            raise
+        return self
 
-def write_config(folder, *destinations, workers=1):
-    lines = ['data_dir = "data"', "[listener]", "port = 0"]
+    def __exit__(self, *exception):
+        self.kill()
+
+
+def write_config(folder, *destinations, workers=1, **sections):
+    sections = {"listener": {"port": 0}, "console": {"port": 0}} | sections
     if workers:
-        lines += ["[workers]", f"count = {workers}"]
-    for destination in destinations:
-        lines += ["[[destinations]]", *(f"{key} = {value!r}" for key, value in destination.items())]
+        sections["workers"] = {"count": workers}
+    tables = [*sections.items(), *(("[destinations]", each) for each in destinations)]
+    lines = ['data_dir = "data"']
+    for name, keys in tables:
+        lines += [f"[{name}]", *(f"{key} = {json.dumps(value)}" for key, value in keys.items())]
     path = folder / "node.toml"
     path.write_text("\n".join(lines))
     return path

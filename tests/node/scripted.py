@@ -15,7 +15,7 @@ from dicomnode.analysis.findings import Algorithm
 from dicomnode.analysis.terms import Arch, Kind, Side, View
 from dicomnode.errors import ModelError
 
-CRASHES, HANGS, RAISES, WAITS_FOR_GATE = 201, 202, 203, 204
+CRASHES, HANGS, RAISES, WAITS_FOR_GATE, FILLS_THE_GPU = 201, 202, 203, 204, 205
 GATE = "gate"
 """A file in the data folder."""
 
@@ -51,13 +51,30 @@ class Scripted:
         return Anatomy(view=View.PERIAPICAL, structures=(TOOTH,))
 
 
+class OnGpu(Scripted):
+    """Fails in torch's words: on one width, and at the start while the file `gpu-taken` exists."""
+
+    def __init__(self, config):
+        super().__init__(config)
+        self.device_name = "cpu" if config.analysis.device == "cpu" else "cuda"
+        if self.device_name == "cuda" and (config.data_dir / "gpu-taken").exists():
+            raise RuntimeError("CUDA error: out of memory")
+
+    def locate(self, radiograph):
+        if self.device_name == "cuda" and radiograph.pixels.shape[1] == FILLS_THE_GPU:
+            raise RuntimeError("CUDA out of memory. Tried to allocate 20.00 MiB")
+        return super().locate(radiograph)
+
+
 def missing_weights(config):
     raise ModelError("the weights are missing")
 
 
 if __name__ == "__main__":
     from dicomnode.config import load_config
+    from dicomnode.node.roles import Role
     from dicomnode.node.serving import serve_until_signalled
     from dicomnode.node.supervisor import Node
 
-    serve_until_signalled(Node(load_config(Path(sys.argv[1])), Scripted))
+    roles = [Role(option.removeprefix("--role=")) for option in sys.argv[2:]] or tuple(Role)
+    serve_until_signalled(Node(load_config(Path(sys.argv[1])), Scripted, roles=roles))

@@ -36,7 +36,10 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id", name="events_pkey"),
         sqlite_autoincrement=True,
     )
-    op.create_index("events_by_actor_id", "events", ["actor", "id"])
+    audited = sa.text("actor IS NOT NULL")
+    op.create_index(
+        "events_audited", "events", ["id"], sqlite_where=audited, postgresql_where=audited
+    )
     op.create_index("events_by_at", "events", ["at"])
     op.create_index("events_by_job_id", "events", ["job_id"])
     op.create_index("events_by_study_id", "events", ["study_id"])
@@ -44,7 +47,7 @@ def upgrade() -> None:
         "studies",
         sa.Column("id", ROW_ID, nullable=False),
         sa.Column("study_instance_uid", sa.Text(), nullable=False),
-        sa.Column("patient_id", sa.Text(), nullable=False),
+        sa.Column("patient_id", sa.Text()),
         sa.Column("last_received_at", MOMENT, nullable=False),
         sa.Column("summary_wanted", sa.Boolean(), server_default=sa.false(), nullable=False),
         sa.Column("summarised_at", MOMENT),
@@ -56,10 +59,17 @@ def upgrade() -> None:
         sqlite_autoincrement=True,
     )
     op.create_index(
-        "studies_by_summary_wanted_last_received_at",
+        "studies_by_summary_wanted_purged_at_last_received_at",
         "studies",
-        ["summary_wanted", "last_received_at"],
+        ["summary_wanted", "purged_at", "last_received_at"],
     )
+    op.create_table(
+        "store_facts",
+        sa.Column("created_at", MOMENT, nullable=False),
+        sa.Column("folder_mark", sa.Text()),
+        sa.PrimaryKeyConstraint("created_at", name="store_facts_pkey"),
+    )
+    op.execute("INSERT INTO store_facts (created_at) VALUES (CURRENT_TIMESTAMP)")
     op.create_table(
         "workers",
         sa.Column("name", sa.Text(), nullable=False),
@@ -96,6 +106,7 @@ def upgrade() -> None:
     op.create_index("instances_by_accession_number", "instances", ["accession_number"])
     op.create_index("instances_by_file", "instances", ["file"])
     op.create_index("instances_by_patient_id", "instances", ["patient_id"])
+    op.create_index("instances_by_series_instance_uid", "instances", ["series_instance_uid"])
     op.create_index("instances_by_study_id", "instances", ["study_id"])
     op.create_index("instances_by_study_instance_uid", "instances", ["study_instance_uid"])
     op.create_table(
@@ -140,12 +151,19 @@ def upgrade() -> None:
     op.create_index("jobs_by_finished_at", "jobs", ["finished_at"])
     op.create_index("jobs_by_has_implant_id", "jobs", ["has_implant", "id"])
     op.create_index("jobs_by_instance_id", "jobs", ["instance_id"])
-    op.create_index("jobs_by_sender_id", "jobs", ["sender", "id"])
+    op.create_index(
+        "jobs_by_sender_id_view_has_implant", "jobs", ["sender", "id", "view", "has_implant"]
+    )
     op.create_index(
         "jobs_by_sop_instance_uid_state_id", "jobs", ["sop_instance_uid", "state", "id"]
     )
     op.create_index("jobs_by_source_uid", "jobs", ["source_uid"])
-    op.create_index("jobs_by_state_id", "jobs", ["state", "id"])
+    op.create_index(
+        "jobs_by_state_id_sender_view_has_implant",
+        "jobs",
+        ["state", "id", "sender", "view", "has_implant"],
+    )
+    op.create_index("jobs_by_state_finished_at_cause", "jobs", ["state", "finished_at", "cause"])
     op.create_index("jobs_by_state_priority_id", "jobs", ["state", "priority", "id"])
     op.create_index(
         "jobs_by_state_purged_at_finished_at", "jobs", ["state", "purged_at", "finished_at"]
