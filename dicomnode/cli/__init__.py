@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from dicomnode import __version__
-from dicomnode.cli import analyse, demo, jobs, serve, training
+from dicomnode.cli import analyse, console, demo, destinations, jobs, serve, training
 from dicomnode.errors import DicomnodeError
 
 app = typer.Typer(
@@ -35,7 +35,11 @@ def _options(
 # One line per command, in the order that --help shows.
 app.command()(demo.demo)
 app.command()(serve.serve)
+app.command()(console.console)
 app.add_typer(jobs.app, name="jobs")
+app.add_typer(destinations.app, name="destinations")
+app.add_typer(destinations.deliveries, name="deliveries")
+app.command()(console.audit)
 app.command()(analyse.analyse)
 app.command()(training.train)
 app.command()(training.evaluate)

@@ -1,21 +1,19 @@
 """`dicomnode jobs`."""
 
-import getpass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
+from dicomnode.analysis.terms import View
+from dicomnode.cli.admin import existing_node, existing_store, local_user
 from dicomnode.cli.options import ConfigOption
 from dicomnode.jobs.errors import JobError
 from dicomnode.jobs.states import JobState
 
-if TYPE_CHECKING:
-    from dicomnode.jobs.store import Store
-
 LATEST_BY_DEFAULT = 50
 
-app = typer.Typer(help="List, inspect and retry jobs.", no_args_is_help=True)
+app = typer.Typer(help="List, inspect, retry and resend jobs.", no_args_is_help=True)
 
 JobId = Annotated[int, typer.Argument(metavar="ID", help="The job's number.")]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON line per job.")]
@@ -74,18 +72,59 @@ def retry(job_id: JobId, config: ConfigOption = None) -> None:
         print(f"Job {job_id} is {retry_job(store, job_id, actor=local_user())}")
 
 
-def existing_store(config: Path | None) -> "Store":
-    from dicomnode.config import load_config
-    from dicomnode.jobs.store import open_store, store_exists
+@app.command()
+def resend(
+    job_id: JobId,
+    config: ConfigOption = None,
+    to: Annotated[
+        str | None, typer.Option(metavar="NAME", help="A destination; default: where they went.")
+    ] = None,
+) -> None:
+    """Send a job's results again."""
+    from dicomnode.jobs.actions import resend_job
 
-    settings = load_config(config)
-    if not store_exists(settings):
-        raise JobError(f"No node has run with its data in {settings.data_dir}; is --config right?")
-    return open_store(settings)
+    settings, store = existing_node(config)
+    with store:
+        names = resend_job(store, job_id, settings.destinations, to, actor=local_user())
+    print(f"The results of job {job_id} will go to {', '.join(names)}")
 
 
-def local_user() -> str:
-    try:
-        return getpass.getuser()
-    except (KeyError, OSError):  # a container's user often has no name
-        return "command line"
+@app.command()
+def reanalyse(
+    job_id: JobId,
+    config: ConfigOption = None,
+    pipeline: Annotated[
+        View | None, typer.Option(help="In place of what the rules and the picture decide.")
+    ] = None,
+    implant_length: Annotated[
+        float | None, typer.Option(metavar="MM", help="The implant's known length, as the scale.")
+    ] = None,
+) -> None:
+    """Analyse a job's image again, in a new job."""
+    from dicomnode.jobs.actions import reanalyse_job
+
+    with existing_store(config) as store:
+        new_id = reanalyse_job(store, job_id, pipeline, implant_length, actor=local_user())
+    print(f"Job {new_id} is queued")
+
+
+@app.command()
+def upload(
+    file: Annotated[Path, typer.Argument(readable=False, help="A DICOM, PNG or JPEG file.")],
+    config: ConfigOption = None,
+    spacing: Annotated[
+        float | None, typer.Option(metavar="MM", help="The side of one pixel of a PNG or JPEG.")
+    ] = None,
+) -> None:
+    """Give the node a file to try. Its results are kept, and sent nowhere."""
+    from dicomnode.console.darkroom import Darkroom
+    from dicomnode.console.uploads import upload_file
+    from dicomnode.node.intake import Intake
+    from dicomnode.node.logs import silence_libraries
+
+    silence_libraries()
+    settings, store = existing_node(config)
+    with store, Darkroom() as darkroom:
+        parts = settings, store, Intake(store, settings.storage), darkroom
+        job_id = upload_file(*parts, file, spacing_mm=spacing, actor=local_user())
+    print(f"The file is job {job_id}")

@@ -18,6 +18,7 @@ _FACTS = {
     "Patient ID": "patient_id",
     "Accession": "accession_number",
     "Replaces job": "predecessor_id",
+    "Replaced by job": "successor_id",
 }
 
 
@@ -52,21 +53,52 @@ def job_page(job: Record, data_dir: Path) -> str:
         for m in job["measurements"]
     ]
     deliveries = [
-        [d[key] for key in ("kind", "destination", "state", "attempts", "last_error")]
+        [d[key] for key in ("id", "kind", "destination", "state", "attempts", "last_error")]
         for d in job["deliveries"]
     ]
     events = [
-        (e["at"], e["kind"], e["detail"] or (e["actor"] and f"by {e['actor']}"))
+        (
+            e["at"],
+            e["kind"],
+            " ".join(filter(None, [e["detail"], e["actor"] and f"by {e['actor']}"])),
+        )
         for e in job["events"]
     ]
     parts = (
         _columns(("Job", job["id"]), facts),
         _columns(("Object", "Site", "Level mm", "Loss %", "Angle", "Note"), sites),
         _columns(("File", "Path"), [(kind, data_dir / name) for kind, name in files if name]),
-        _columns(("Result", "Destination", "State", "Attempts", "Last error"), deliveries),
+        _columns(
+            ("Delivery", "Result", "Destination", "State", "Attempts", "Last error"), deliveries
+        ),
         _columns(("Time", "Event", "Detail"), events),
     )
     return "\n\n".join(filter(None, parts))
+
+
+def destination_list(destinations: Iterable[Record]) -> str:
+    rows = [
+        (
+            d["name"],
+            d["state"],
+            d["waiting"],
+            d["last_sent_at"],
+            d["last_error"] if d["failures"] else None,
+        )
+        for d in destinations
+    ]
+    return (
+        _columns(("Name", "State", "Waiting", "Last sent", "Trouble"), rows) or "No destinations."
+    )
+
+
+def audit_list(events: Iterable[Record]) -> str:
+    rows = [
+        [e[key] for key in ("at", "actor", "kind", "job_id", "study_id", "detail")] for e in events
+    ]
+    return (
+        _columns(("Time", "Who", "What", "Job", "Study", "Detail"), rows) or "Nothing is recorded."
+    )
 
 
 def _columns(headings: Sequence[object], rows: Sequence[Sequence[object]]) -> str:
