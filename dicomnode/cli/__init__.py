@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from dicomnode import __version__
-from dicomnode.cli import analyse, console, demo, destinations, jobs, serve, training
+from dicomnode.cli import analyse, check, console, demo, destinations, jobs, serve, training
 from dicomnode.errors import DicomnodeError
 
 app = typer.Typer(
@@ -35,6 +35,7 @@ def _options(
 # One line per command, in the order that --help shows.
 app.command()(demo.demo)
 app.command()(serve.serve)
+app.command()(check.check)
 app.command()(console.console)
 app.add_typer(jobs.app, name="jobs")
 app.add_typer(destinations.app, name="destinations")

@@ -42,6 +42,11 @@ class Destination(Section):
         """For people; it holds no secret."""
         return self.url or f"{self.ae_title} at {self.host}:{self.port}"
 
+    @property
+    def server_name(self) -> str:
+        """What the server's certificate must name."""
+        return (self.tls and self.tls.server_name) or self.host
+
     @model_validator(mode="before")
     @classmethod
     def _take_address_from_url(cls, values: Any) -> Any:

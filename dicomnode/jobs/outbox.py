@@ -13,6 +13,7 @@ from typing import Any
 from sqlalchemy import Connection, bindparam, func, select
 
 from dicomnode.jobs.backoff import Backoff
+from dicomnode.jobs.commitments import awaiting
 from dicomnode.jobs.database import upsert
 from dicomnode.jobs.events import record_event
 from dicomnode.jobs.priority import BULK, RETRY
@@ -141,9 +142,16 @@ def renew_lease(store: Store, parcel: Parcel) -> None:
 
 
 def record_attempt(
-    store: Store, parcel: Parcel, attempt: Attempt, backoff: Backoff
+    store: Store,
+    parcel: Parcel,
+    attempt: Attempt,
+    backoff: Backoff,
+    commitment_wait: timedelta | None = None,
 ) -> JobState | None:
-    """Returns the state that this leaves the parcel's job in, if it has one."""
+    """Returns the state that this leaves the parcel's job in, if it has one.
+
+    With a `commitment_wait`, what is sent goes on to wait for storage commitment.
+    """
     moment, attempts = now(), parcel.attempts + 1
     columns: dict[str, Any] = {
         "state": attempt.state,
@@ -155,6 +163,9 @@ def record_attempt(
     }
     if attempt.state is DeliveryState.SENT:
         columns |= {"sent_at": moment, "last_error": None}
+        columns |= {"commitment_uid": None, "commitment_asked_at": None, "committed_at": None}
+        if commitment_wait:
+            columns |= awaiting(attempts, commitment_wait)
     elif attempt.state is DeliveryState.PENDING and not attempt.unreachable:
         columns |= {"next_attempt_at": moment + backoff.delay(attempts)}
         columns |= {"priority": RETRY + attempts}

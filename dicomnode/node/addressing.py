@@ -12,21 +12,23 @@ if TYPE_CHECKING:
 OF_AN_IMAGE = tuple(kind for kind in ResultKind if kind is not ResultKind.SUMMARY)
 
 
-def admits(destination: Destination, header: "Dataset | None", sender: str | None) -> bool:
-    """Whether it may learn of this image. Without a header, only one that has no rule may."""
+def exclusion(destination: Destination, header: "Dataset | None", sender: str | None) -> str | None:
+    """Why it may not learn of this image; None if it may."""
     match, unless = destination.match, destination.unless
     if header is None:
-        return not (match and match.root) and unless is None
+        return "there is no header to try its rule on" if (match and match.root) or unless else None
     if unless and unless.matches(header, sender):
-        return False
-    return match is None or match.matches(header, sender)
+        return "the image fits its `unless`"
+    if match and not match.matches(header, sender):
+        return "the image does not fit its `match`"
+    return None
 
 
 def recipients(
     destinations: Sequence[Destination], header: "Dataset | None" = None, sender: str | None = None
 ) -> dict[ResultKind, tuple[str, ...]]:
     """Destination names by kind. Where none admits the image, the usual kinds are made and kept."""
-    admitting = [d for d in destinations if admits(d, header, sender)]
+    admitting = [d for d in destinations if not exclusion(d, header, sender)]
     if not admitting:
         return {kind: () for kind in OF_AN_IMAGE if kind in DEFAULT_RESULTS}
     return {
@@ -46,5 +48,5 @@ def summary_recipients(
     wanting = [d for d in destinations if ResultKind.SUMMARY in d.results]
     if any(d.match or d.unless for d in wanting):
         for header, sender in images:
-            wanting = [d for d in wanting if admits(d, header, sender)]
+            wanting = [d for d in wanting if not exclusion(d, header, sender)]
     return tuple(d.name for d in wanting)

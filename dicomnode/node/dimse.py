@@ -4,6 +4,8 @@ import logging
 import queue
 import select
 import socket
+import ssl
+import sys
 import threading
 import time
 from contextlib import suppress
@@ -16,6 +18,7 @@ from pynetdicom.transport import AssociationSocket
 
 from dicomnode import __version__
 from dicomnode.node.logs import silence_libraries
+from dicomnode.node.sockets import cut
 
 MAX_PDU_BYTES = 1 << 20
 LONGEST_PDU_READ = 8 * MAX_PDU_BYTES
@@ -59,10 +62,7 @@ class PromptSocket(AssociationSocket):
         return buffer
 
     def cut(self) -> None:
-        """From any thread: whatever waits on the connection ends."""
-        if connection := self.socket:
-            with suppress(OSError):
-                socket.socket.shutdown(connection, socket.SHUT_RDWR)
+        cut(self.socket)
 
     def _shutdown_socket(self) -> None:
         # pynetdicom leaves it open where the connection is already gone.
@@ -112,19 +112,23 @@ def doze_when_quiet(event: Any) -> None:
     dimse.get_msg = get_msg
 
 
-def connection_error(association: Association) -> str | None:
-    """Why it could not connect, which pynetdicom tells only its log."""
+def connection_error(association: Association) -> OSError | None:
+    """Why its connection failed, which pynetdicom tells only its log."""
     return _CONNECTION_ERRORS.by_thread.get(association.dul)
 
 
 class _ConnectionErrors(logging.Handler):
     def __init__(self) -> None:
         super().__init__(logging.ERROR)
-        self.by_thread: WeakKeyDictionary[threading.Thread, str] = WeakKeyDictionary()
+        self.by_thread: WeakKeyDictionary[threading.Thread, OSError] = WeakKeyDictionary()
 
     def emit(self, record: logging.LogRecord) -> None:
-        if cause := str(record.msg).partition("TCP Initialisation Error: ")[2]:
-            self.by_thread[threading.current_thread()] = cause
+        error = sys.exception()
+        connecting = str(record.msg).startswith("TCP Initialisation Error")
+        # TLS 1.3 tells a client only at its first read that its certificate was refused.
+        if isinstance(error, OSError) and (connecting or isinstance(error, ssl.SSLError)):
+            error.__context__ = None  # a traceback would keep the thread, and so this entry, alive
+            self.by_thread[threading.current_thread()] = error.with_traceback(None)
 
 
 _CONNECTION_ERRORS = _ConnectionErrors()

@@ -6,15 +6,17 @@ import threading
 from typing import Any
 
 import uvicorn
+from uvicorn.protocols.http.h11_impl import H11Protocol
 
 from dicomnode.config.tls import ServerTls
-from dicomnode.errors import ConfigError
 from dicomnode.node.logs import describe, log
 from dicomnode.node.service import GRACE_SECONDS
+from dicomnode.node.sockets import cannot_listen
 from dicomnode.node.tls import server_context
 
 MOST_CONNECTIONS = 200
 """Past it a request is answered with 503."""
+IDLE_SECONDS = 10.0
 
 
 class HttpService:
@@ -40,7 +42,7 @@ class HttpService:
         _LIBRARY_LOG.addHandler(_ERRORS_ONLY)
         config = uvicorn.Config(
             self._app,
-            http="h11",
+            http=_Impatient,
             loop="asyncio",
             ws="none",
             lifespan="off",
@@ -52,7 +54,8 @@ class HttpService:
             timeout_graceful_shutdown=round(GRACE_SECONDS),
         )
         config.load()
-        config.ssl = self._tls and server_context(self._tls, f"{self._section}.tls")
+        if self._tls:
+            config.ssl = server_context(self._tls, f"{self._section}.tls")
         listening = self._bind()
         self.port = listening.getsockname()[1]
         self._server = uvicorn.Server(config)
@@ -79,11 +82,24 @@ class HttpService:
         return listening
 
 
-def cannot_listen(section: str, host: str, port: int, error: Exception) -> ConfigError:
-    return ConfigError(
-        f"Cannot listen on {host}:{port}: {describe(error).partition(' (while')[0]}."
-        f" Change {section}.host or {section}.port, or stop what is using them"
-    )
+class _Impatient(H11Protocol):
+    """uvicorn would wait for ever for a request's head, and silent callers would fill it up."""
+
+    def connection_made(self, transport: Any) -> None:
+        super().connection_made(transport)
+        self._watch(idle_after=self)
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._next_look.cancel()
+        super().connection_lost(exc)
+
+    def _watch(self, idle_after: object) -> None:
+        """Closes a connection that has had no request in hand since the last look."""
+        cycle = self.cycle
+        idle = cycle is None or cycle.response_complete
+        if idle and cycle is idle_after:
+            self.transport.close()
+        self._next_look = self.loop.call_later(IDLE_SECONDS, self._watch, cycle if idle else self)
 
 
 class _ErrorsOnly(logging.Handler):

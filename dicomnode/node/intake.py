@@ -84,7 +84,7 @@ class Intake:
                 old_study=is_old_study(header),
             )
         except SQLAlchemyError:
-            if name:
+            if name and store.database.is_sqlite:  # a server may have committed, its answer lost
                 store.spool.remove(name)
             raise
         message = f"Job {job_id} received from {origin.sender}"

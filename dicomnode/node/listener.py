@@ -1,8 +1,11 @@
-"""The DIMSE door: C-ECHO, and C-STORE into the intake."""
+"""The DIMSE door: C-ECHO, C-STORE into the intake, and storage commitment reports."""
 
 import logging
+import socket
+import ssl
 import threading
 import time
+from io import BytesIO
 from itertools import count
 from socketserver import BaseServer
 from typing import Any
@@ -14,29 +17,56 @@ from pynetdicom.dsutils import encode_file_meta
 from pynetdicom.transport import ThreadedAssociationServer
 
 from dicomnode.config import Config
-from dicomnode.errors import ConfigError
 from dicomnode.jobs.arrivals import Origin
+from dicomnode.jobs.store import Store
+from dicomnode.node.committer import take_report
 from dicomnode.node.dimse import Entity, doze_when_quiet, tune_connection
 from dicomnode.node.header import NO_UID
-from dicomnode.node.intake import Intake, NoRoomError, RefusedError, refused
+from dicomnode.node.intake import Intake, RefusedError
 from dicomnode.node.logs import describe, log, printable
-from dicomnode.node.negotiation import VERIFICATION, as_storage, supported_contexts
+from dicomnode.node.negotiation import VERIFICATION, as_storage, report_context, supported_contexts
 from dicomnode.node.reception import guard_next_fragment
 from dicomnode.node.service import GRACE_SECONDS
+from dicomnode.node.sockets import cannot_listen
+from dicomnode.node.tls import explain_failure, server_context
 
 SUCCESS = 0x0000
 C_STORE_REQUEST = 0x0001
 CALLER_NOT_RECOGNISED = (1, 1, 3)  # PS3.8 9.3.4: permanent, by the service user
 PREAMBLE = bytes(128) + b"DICM"
+LONGEST_HANDSHAKE_SECONDS = 10.0
+LONGEST_REPORT_BYTES = 1 << 20
 
 
 class _Server(ThreadedAssociationServer):
     request_queue_size = 256
     daemon_threads = True
+    tls: ssl.SSLContext | None = None
+
+    def process_request_thread(self, request: Any, client_address: Any) -> None:
+        """pynetdicom would shake hands in its accept loop, where one silent caller stops all."""
+        if self.tls:
+            request.settimeout(min(LONGEST_HANDSHAKE_SECONDS, self.ae.network_timeout or 1e9))
+            try:
+                if not request.recv(1, socket.MSG_PEEK):  # a health check that only connects
+                    request.close()
+                    return
+                request = self.tls.wrap_socket(request, server_side=True)
+            except OSError as error:
+                message = f"Refused a caller at {client_address[0]}: {explain_failure(error)}"
+                log("caller_refused", message, logging.WARNING)
+                request.close()
+                return
+        super().process_request_thread(request, client_address)
+
+    def service_actions(self) -> None:
+        """pynetdicom would stop every thread for a full garbage collection every few seconds."""
 
 
 class Listener:
-    def __init__(self, config: Config, intake: Intake) -> None:
+    def __init__(self, config: Config, intake: Intake, reports_to: Store | None = None) -> None:
+        asks = any(destination.commitment for destination in config.destinations)
+        self._reports_to = reports_to if asks else None
         self._config = config
         self._settings = config.listener
         self._intake = intake
@@ -48,6 +78,7 @@ class Listener:
 
     def start(self) -> None:
         settings = self._settings
+        tls = server_context(settings.tls, "listener.tls") if settings.tls else None
         entity = Entity(settings.ae_title, settings.timeout_seconds)
         entity.maximum_associations = settings.max_associations
         entity.add_supported_context(VERIFICATION)
@@ -66,13 +97,12 @@ class Listener:
                 (settings.host, settings.port), evt_handlers=handlers, server_class=_Server
             )
         except (OSError, UnicodeError) as error:
-            raise ConfigError(
-                f"Cannot listen on {settings.host}:{settings.port}: {describe(error)}."
-                " Change listener.host or listener.port, or stop what is using them"
-            ) from None
+            raise cannot_listen("listener", settings.host, settings.port, error) from None
+        self._server.tls = tls
         serve = self._server.serve_forever
         threading.Thread(target=serve, args=(0.1,), name="listener", daemon=True).start()
-        log("listening", f"Listening on {settings.host}:{self.port} as {settings.ae_title}")
+        title = settings.ae_title + (", with TLS" if tls else "")
+        log("listening", f"Listening on {settings.host}:{self.port} as {title}")
 
     def request_stop(self) -> None:
         if self._server:
@@ -91,18 +121,17 @@ class Listener:
     def _on_request(self, event: Any) -> None:
         association = event.assoc
         caller, address = _caller(association), association.requestor.address
-        # pynetdicom would carry on after an error in here, so a check that fails must refuse.
-        try:
-            reason = self._settings.refusal(caller, address)
-        except ValueError:
-            reason = "its address cannot be read"
-        if reason:
+        if reason := self._settings.refusal(caller, address):
             log("caller_refused", f"Refused {caller} at {address}: {reason}", logging.WARNING)
             association.acse.send_reject(*CALLER_NOT_RECOGNISED)
             association.kill()
             return
         proposed = association.requestor.primitive.presentation_context_definition_list
-        association.acceptor.supported_contexts = supported_contexts(proposed)
+        contexts = supported_contexts(proposed)
+        if self._reports_to:
+            contexts.append(report_context())
+            association.bind(evt.EVT_N_EVENT_REPORT, _on_report, [self._reports_to])
+        association.acceptor.supported_contexts = contexts
         association.bind(evt.EVT_C_STORE, self._on_store, [count(1)])
 
     def _on_pdu(self, event: Any) -> None:
@@ -116,10 +145,8 @@ class Listener:
         )
         try:
             with event.request.DataSet as incoming:
-                if incoming.error:
-                    raise refused(origin, NoRoomError(f"cannot store: {describe(incoming.error)}"))
                 prefix = PREAMBLE + encode_file_meta(event.file_meta)
-                self._intake.accept(incoming.file, origin, prefix=prefix)
+                self._intake.accept(incoming.whole(origin), origin, prefix=prefix)
         except RefusedError as error:
             answer.Status, answer.ErrorComment = error.status, str(error)[:64]
         except Exception as error:  # pynetdicom answers 0xC211, but tells only its own log
@@ -133,6 +160,13 @@ class Listener:
 
 def _caller(association: Association) -> str:
     return printable(association.requestor.primitive.calling_ae_title, 16)  # type: ignore[union-attr]
+
+
+def _on_report(event: Any, store: Store) -> tuple[int, None]:
+    with event.request.EventInformation as incoming:
+        content = incoming.whole(Origin(_caller(event.assoc))).read(LONGEST_REPORT_BYTES)
+    event.request.EventInformation = BytesIO(content)
+    return take_report(event, store)
 
 
 def _fill_in_uids(event: Any) -> None:

@@ -6,7 +6,7 @@ never has a batch broken; intake then skips what is no radiograph.
 
 from collections.abc import Iterable
 
-from pydicom.uid import UID, AllTransferSyntaxes
+from pydicom.uid import UID, AllTransferSyntaxes, ExplicitVRLittleEndian, ImplicitVRLittleEndian
 from pynetdicom.pdu_primitives import SOPClassCommonExtendedNegotiation
 from pynetdicom.presentation import PresentationContext, build_context
 from pynetdicom.service_class import ServiceClass, StorageServiceClass
@@ -15,6 +15,7 @@ from pynetdicom.sop_class import uid_to_service_class
 from dicomnode.dicom.syntaxes import DECODABLE
 
 VERIFICATION = UID("1.2.840.10008.1.1")
+COMMITMENT = UID("1.2.840.10008.1.20.1")
 
 
 def supported_contexts(proposed: Iterable[PresentationContext]) -> list[PresentationContext]:
@@ -30,13 +31,20 @@ def supported_contexts(proposed: Iterable[PresentationContext]) -> list[Presenta
     ]
 
 
+def report_context() -> PresentationContext:
+    """A PACS calls back with its storage commitment report, keeping the provider's role."""
+    context = build_context(COMMITMENT, [ExplicitVRLittleEndian, ImplicitVRLittleEndian])
+    context.scu_role, context.scp_role = False, True
+    return context
+
+
 def as_storage(
     supported: Iterable[PresentationContext],
 ) -> dict[UID, SOPClassCommonExtendedNegotiation]:
     """Tells pynetdicom that classes it does not know belong to the storage service."""
     items = {}
     for context in supported:
-        if (sop_class := context.abstract_syntax) and sop_class != VERIFICATION:
+        if (sop_class := context.abstract_syntax) and sop_class not in (VERIFICATION, COMMITMENT):
             item = items[sop_class] = SOPClassCommonExtendedNegotiation()
             item.sop_class_uid = sop_class
             item.service_class_uid = UID(StorageServiceClass.uid)

@@ -1,12 +1,17 @@
 """Holds a data set while it arrives. pynetdicom alone would keep any size in memory."""
 
+from contextlib import suppress
 from io import BytesIO
 from pathlib import Path
 from tempfile import SpooledTemporaryFile
-from typing import Any
+from typing import IO, Any
 
 from pynetdicom.association import Association
 from pynetdicom.dimse_messages import DIMSEMessage
+
+from dicomnode.jobs.arrivals import Origin
+from dicomnode.node.intake import NoRoomError, refused
+from dicomnode.node.logs import describe
 
 IN_MEMORY_BYTES = 6_000_000
 LONGEST_COMMAND_BYTES = 1 << 16
@@ -18,21 +23,32 @@ class Incoming(BytesIO):
 
     def __init__(self, folder: Path, limit_bytes: int) -> None:
         super().__init__()
-        self.file = SpooledTemporaryFile(IN_MEMORY_BYTES, dir=str(folder))  # noqa: SIM115
-        self.error: OSError | None = None
+        self._file = SpooledTemporaryFile(IN_MEMORY_BYTES, dir=str(folder))  # noqa: SIM115
+        self._error: OSError | None = None
         self._room = limit_bytes
 
     def write(self, data: Any) -> int:
-        if self._room >= 0 and not self.error:
+        if self._room >= 0 and not self._error:
             self._room -= len(data)
             try:
-                self.file.write(data)
+                self._file.write(data)
             except OSError as error:
-                self.error = error
+                self._error = error
         return len(data)
 
+    def whole(self, origin: Origin) -> IO[bytes]:
+        """All that was kept, from its start. Raises NoRoomError if a write has failed."""
+        try:
+            if self._error:
+                raise self._error
+            self._file.seek(0)  # which writes what is buffered
+        except OSError as error:
+            raise refused(origin, NoRoomError(f"cannot store: {describe(error)}")) from None
+        return self._file
+
     def close(self) -> None:
-        self.file.close()
+        with suppress(OSError):  # a full disk again, for what nobody will read
+            self._file.close()
 
     def __del__(self) -> None:
         self.close()

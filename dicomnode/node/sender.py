@@ -2,9 +2,10 @@
 
 import logging
 import time
+from datetime import timedelta
 
 from dicomnode.config.destination import Destination
-from dicomnode.jobs import outbox
+from dicomnode.jobs import commitments, outbox
 from dicomnode.jobs.backoff import Backoff
 from dicomnode.jobs.outbox import Attempt, Parcel
 from dicomnode.jobs.states import DeliveryState, JobState
@@ -25,11 +26,15 @@ class Sender(LeasingLoop):
         self._destination = destination.name
         self._transport = transport
         self._backoff = Backoff(destination.max_backoff_seconds)
+        wait = timedelta(seconds=destination.commitment_wait_seconds)
+        self._commitment_wait = wait if destination.commitment else None
         self._last_used = 0.0
         store.wakeups.subscribe(Topic.DELIVERIES, self.bell)
 
     def start(self) -> None:
         outbox.register_destination(self._store, self._destination)
+        if self._commitment_wait is None:
+            commitments.stop_waiting(self._store, self._destination)
         super().start()
 
     def step(self) -> bool:
@@ -41,7 +46,8 @@ class Sender(LeasingLoop):
         with self.renewing(lambda: outbox.renew_lease(self._store, parcel)):
             attempt = self._send(parcel)
         self._last_used = time.monotonic()
-        _log(parcel, attempt, outbox.record_attempt(self._store, parcel, attempt, self._backoff))
+        waits = (self._backoff, self._commitment_wait)
+        _log(parcel, attempt, outbox.record_attempt(self._store, parcel, attempt, *waits))
         return True
 
     def interrupt(self) -> None:

@@ -8,6 +8,7 @@ from typing import NoReturn
 
 from dicomnode.config.tls import ClientTls, ServerTls
 from dicomnode.errors import ConfigError
+from dicomnode.node.logs import describe
 
 CIPHERS = "ECDHE+AESGCM:ECDHE+CHACHA20:DHE+AESGCM:!DSS:!aNULL"
 """For TLS 1.2, as BCP 195 and PS3.15 B.12 ask. All of TLS 1.3's are allowed."""
@@ -32,6 +33,22 @@ def client_context(settings: ClientTls, section: str) -> ssl.SSLContext:
     if settings.certificate:
         _show(context, settings.certificate, settings.key, section)
     return context
+
+
+def explain_failure(error: Exception) -> str:
+    """Why a connection failed, with or without TLS. It quotes nothing that the peer sent."""
+    if isinstance(error, ssl.SSLCertVerificationError):
+        return f"TLS: its certificate is not accepted: {error.verify_message}"
+    if isinstance(error, ssl.SSLError):
+        reason = error.reason or "the connection was closed"
+        if reason in ("WRONG_VERSION_NUMBER", "HTTP_REQUEST", "RECORD_LAYER_FAILURE"):
+            return "TLS: the other side does not speak it"
+        return f"TLS: {reason.lower().replace('_', ' ')}"
+    if isinstance(error, TimeoutError):
+        return "timed out"
+    if isinstance(error, ConnectionError) and not error.strerror:
+        return "the connection was closed"
+    return describe(error)
 
 
 def _context(protocol: ssl._SSLMethod) -> ssl.SSLContext:

@@ -1,10 +1,18 @@
 """What carries a result to a destination."""
 
+import ssl
 from pathlib import Path
 from typing import Protocol
 
+from pydicom import Dataset, dcmread, uid
+
+from dicomnode.config.destination import Destination
+from dicomnode.errors import DicomnodeError
 from dicomnode.jobs.outbox import Attempt, Parcel
 from dicomnode.jobs.states import DeliveryState
+from dicomnode.node.tls import client_context
+
+UNCOMPRESSED = (uid.ExplicitVRLittleEndian, uid.ImplicitVRLittleEndian)
 
 
 class Transport(Protocol):
@@ -16,6 +24,29 @@ class Transport(Protocol):
 
     def interrupt(self) -> None:
         """From another thread: makes a `send` or `close` in progress end."""
+
+
+class UnreachableError(DicomnodeError):
+    """The trouble is with the destination, whatever is sent to it."""
+
+    def __init__(self, destination: Destination, why: str) -> None:
+        super().__init__(f"{why} ({destination.host}:{destination.port})")
+        self.why = why
+        self.attempt = Attempt(DeliveryState.PENDING, str(self), unreachable=True)
+
+
+def tls_context(destination: Destination) -> ssl.SSLContext | None:
+    tls = destination.tls
+    return client_context(tls, f'destination "{destination.name}": tls') if tls else None
+
+
+def uncompressed(file: Path) -> Dataset:
+    dataset = dcmread(file)
+    if dataset.file_meta.TransferSyntaxUID.is_compressed:
+        dataset.decompress(generate_instance_uid=False)
+    if dataset.file_meta.TransferSyntaxUID not in UNCOMPRESSED:
+        dataset.file_meta.TransferSyntaxUID = uid.ExplicitVRLittleEndian
+    return dataset
 
 
 def attempt_from_status(status: int) -> Attempt:
