@@ -33,6 +33,7 @@ class QuietStudy:
 @dataclass(frozen=True)
 class Member:
     image: StudyImage
+    job_id: int
     sender: str
     file: str | None
     priority: int
@@ -174,7 +175,7 @@ def _members(rows: Sequence[Row[Any]]) -> tuple[Member, ...]:
         failed_since.pop(key, None)
         if row.cause == Cause.DUPLICATE and analysed:
             continue
-        member = Member(_image(row), row.sender, row.file, row.priority)
+        member = Member(_image(row), row.duplicate_of or row.id, row.sender, row.file, row.priority)
         if analysed and member.image.outcome is Outcome.FAILED:
             failed_since[key] = member
         else:

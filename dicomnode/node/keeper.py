@@ -44,7 +44,7 @@ class Keeper(LeasingLoop):
         self._mid_task = self._full = False
         self._unfit = "the worker did not start"
         self._reported = -float("inf")
-        self._back_to_gpu: float | None = None
+        self._left_gpu: float | None = None
         store.wakeups.subscribe(Topic.JOBS, self.bell)
 
     @property
@@ -58,8 +58,8 @@ class Keeper(LeasingLoop):
         return self._ready
 
     def step(self) -> bool:
-        if self._back_to_gpu and time.monotonic() > self._back_to_gpu:
-            self._back_to_gpu = None
+        if self._left_gpu and time.monotonic() - self._left_gpu > OFF_THE_GPU_SECONDS:
+            self._left_gpu = None
             self._end_worker()
         if self._worker is None or self._ready is None or not self._worker.is_alive():
             self._replace_worker()
@@ -109,15 +109,15 @@ class Keeper(LeasingLoop):
 
     def _leave_gpu(self) -> bool:
         """Where the choice of device is ours, the CPU does the work for a while."""
-        if self._config.analysis.device != "auto" or self._back_to_gpu:
+        if self._config.analysis.device != "auto" or self._left_gpu:
             return False
-        self._back_to_gpu = time.monotonic() + OFF_THE_GPU_SECONDS
+        self._left_gpu = time.monotonic()
         message = f"The GPU is out of memory: {self.name} uses the CPU for {OFF_THE_GPU_SECONDS} s"
         log("gpu_full", message, logging.WARNING)
         return True
 
     def _worker_config(self) -> Config:
-        if not self._back_to_gpu:
+        if not self._left_gpu:
             return self._config
         analysis = self._config.analysis.model_copy(update={"device": "cpu"})
         return self._config.model_copy(update={"analysis": analysis})

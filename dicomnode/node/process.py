@@ -77,7 +77,7 @@ class WorkerProcess:
 def _main(pipe: Connection, config: Config, load_method: MethodLoader) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches all; the node stops in order
     _die_with_parent()
-    _spare_the_machine(config.workers.threads_each)
+    spare_the_machine(config.workers.threads_each)
     from dicomnode.node.worker import work  # heavy, and only this process needs it
 
     work(pipe, config, load_method)
@@ -95,7 +95,7 @@ def _die_with_parent() -> None:
     threading.Thread(target=watch, daemon=True).start()
 
 
-def _spare_the_machine(threads: int) -> None:
+def spare_the_machine(threads: int) -> None:
     for pool in ("OMP_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"):
         os.environ.setdefault(pool, str(threads))
     if sys.platform != "win32":

@@ -42,6 +42,12 @@ def part10(dataset):
     return buffer.getvalue()
 
 
+def summary_text(report):
+    return "\n".join(
+        element.value for element in report.iterall() if element.keyword == "TextValue"
+    )
+
+
 @contextlib.contextmanager
 def association(port, contexts, calling_ae="SENSOR", **options):
     entity = Entity(calling_ae, timeout_seconds=60)

@@ -18,6 +18,8 @@ from dicomnode.errors import ModelError
 CRASHES, HANGS, RAISES, WAITS_FOR_GATE, FILLS_THE_GPU = 201, 202, 203, 204, 205
 GATE = "gate"
 """A file in the data folder."""
+CLOCK = "HOURS_AHEAD"
+"""A variable by which the served node's clock is wrong."""
 
 TOOTH = Structure(
     Kind.TOOTH,
@@ -76,5 +78,9 @@ if __name__ == "__main__":
     from dicomnode.node.serving import serve_until_signalled
     from dicomnode.node.supervisor import Node
 
+    if hours := int(os.environ.get(CLOCK, 0)):
+        import time_machine
+
+        time_machine.travel(time.time() + 3600 * hours).start()
     roles = [Role(option.removeprefix("--role=")) for option in sys.argv[2:]] or tuple(Role)
     serve_until_signalled(Node(load_config(Path(sys.argv[1])), Scripted, roles=roles))
