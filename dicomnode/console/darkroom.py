@@ -16,7 +16,7 @@ from typing import Any, Self
 
 from dicomnode.errors import DicomnodeError, UnreadableError
 from dicomnode.node.logs import describe, printable, silence_libraries
-from dicomnode.node.process import _spare_the_machine as spare_the_machine
+from dicomnode.node.process import spare_the_machine
 
 PATIENCE_SECONDS = 30.0
 START_SECONDS = 120.0
