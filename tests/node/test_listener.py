@@ -10,7 +10,6 @@ import struct
 import threading
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -21,32 +20,12 @@ from pynetdicom.sop_class import StudyRootQueryRetrieveInformationModelFind, Ver
 from dicomnode.dicom.syntaxes import DECODABLE
 from dicomnode.errors import ConfigError
 from dicomnode.jobs.arrivals import Origin
-from dicomnode.jobs.store import open_store
 from dicomnode.node.header import identity_of, read_header
-from dicomnode.node.intake import Intake
-from dicomnode.node.listener import Listener
-from tests.node.harness import all_jobs, association, contexts_for, image, make_config, part10, send
+from tests.node.harness import all_jobs, association, contexts_for, image, part10, send
 from tests.peers import LOOPBACK, storescu, wait_until
 
 INTRAORAL = uid.DigitalIntraOralXRayImageStorageForPresentation
 ECHO = [(Verification, uid.ImplicitVRLittleEndian)]
-
-
-@pytest.fixture
-def listen(tmp_path):
-    with contextlib.ExitStack() as stack:
-
-        def start(**sections):
-            config = make_config(tmp_path, **sections)
-            store = stack.enter_context(open_store(config))
-            intake = Intake(store, config.storage)
-            listener = Listener(config, intake)
-            listener.start()
-            stack.callback(listener.join)
-            stack.callback(listener.request_stop)
-            return SimpleNamespace(port=listener.port, store=store, intake=intake)
-
-        yield start
 
 
 def spooled(node):

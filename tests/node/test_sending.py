@@ -1,6 +1,5 @@
 """Senders against a scripted PACS, on results put straight into the outbox."""
 
-import contextlib
 import socket
 import threading
 
@@ -8,48 +7,13 @@ import pytest
 from pydicom import uid
 
 from dicomnode.config.destination import Destination
-from dicomnode.dicom.kinds import Result, ResultKind
 from dicomnode.jobs.actions import retry_job
 from dicomnode.jobs.queries import destination_states, job_details
-from dicomnode.jobs.store import open_store
 from dicomnode.node.addressing import recipients
-from dicomnode.node.cstore import CStoreTransport
-from dicomnode.node.sender import Sender
 from dicomnode.node.transport import attempt_from_status
-from tests.jobs.rows import analysed_job
-from tests.node.harness import SEG, SR, FakePacs, image, make_config, part10, wait_for_state
+from tests.node.connected import new_job, sending
+from tests.node.harness import SEG, SR, FakePacs, image, wait_for_state
 from tests.peers import LOOPBACK, wait_until
-
-
-@pytest.fixture
-def store(tmp_path):
-    with open_store(make_config(tmp_path)) as opened:
-        yield opened
-
-
-@contextlib.contextmanager
-def sending(store, destination, **settings):
-    destination = Destination(**destination, max_backoff_seconds=0.1, **settings)
-    sender = Sender(store, destination, CStoreTransport(destination, "DICOMNODE"))
-    sender.start()
-    try:
-        yield sender
-    finally:
-        sender.request_stop()
-        sender.join()
-
-
-def new_job(store, *destinations, seg_syntax=uid.ExplicitVRLittleEndian):
-    made = []
-    for kind, sop_class in ((ResultKind.SR, SR), (ResultKind.SEG, SEG)):
-        dataset = image(SOPClassUID=sop_class)
-        if kind is ResultKind.SEG and seg_syntax.is_compressed:
-            dataset.compress(seg_syntax)
-        elif kind is ResultKind.SEG:
-            dataset.file_meta.TransferSyntaxUID = seg_syntax
-        syntax = dataset.file_meta.TransferSyntaxUID
-        made.append(Result(kind, sop_class, dataset.SOPInstanceUID, syntax, part10(dataset)))
-    return analysed_job(store, *(destinations or ["pacs"]), made=made)
 
 
 @pytest.mark.parametrize(
