@@ -1,14 +1,12 @@
 """pynetdicom as listener and senders need it: tolerant, prompt, and never blocked for ever."""
 
 import logging
-import queue
-import select
 import socket
 import ssl
 import sys
 import threading
 import time
-from contextlib import suppress
+from collections.abc import Callable
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -18,34 +16,33 @@ from pynetdicom.transport import AssociationSocket
 
 from dicomnode import __version__
 from dicomnode.node.logs import silence_libraries
-from dicomnode.node.sockets import cut
+from dicomnode.node.sockets import Bell, cut
 
 MAX_PDU_BYTES = 1 << 20
 LONGEST_PDU_READ = 8 * MAX_PDU_BYTES
 """Some senders overstep the size agreed, but none may claim gigabytes."""
-QUIET_SECONDS = 1.0
 DOZE_SECONDS = 0.05
+"""How late a timeout can be noticed. Work itself always wakes a thread at once."""
 
 
 class PromptSocket(AssociationSocket):
     """Reads in large pieces and acknowledges at once, so that no peer waits on Nagle's rule."""
 
-    last_read = float("inf")
-
-    @property
-    def patience(self) -> float:
-        """How long to wait for a caller. pynetdicom looks 2,000 times a second, even in silence."""
-        quiet = self.assoc.is_acceptor and time.monotonic() - self.last_read > QUIET_SECONDS
-        return DOZE_SECONDS if quiet else 0.0
+    bell: Bell | None = None
 
     @property
     def ready(self) -> bool:
-        if super().ready:
-            return True
-        if self.patience and self.socket:
-            with suppress(OSError, ValueError):  # closed meanwhile, as the next look will find
-                select.select([self.socket], [], [], DOZE_SECONDS)
-        return False
+        """Waits for the peer or for something to send, where pynetdicom looks every millisecond."""
+        dul, connection = self.assoc.dul, self.socket
+        closing = dul.state_machine.current_state == "Sta13"
+        if self.bell is None or closing or not dul.event_queue.empty():
+            return super().ready
+        if connection is None or (isinstance(connection, ssl.SSLSocket) and connection.pending()):
+            return connection is not None or _pause()
+        try:
+            return self.bell.wait_for(connection, DOZE_SECONDS)
+        except (OSError, ValueError):  # closed meanwhile
+            return super().ready or _pause()
 
     def recv(self, nr_bytes: int) -> bytearray:
         if nr_bytes > LONGEST_PDU_READ or self.socket is None:
@@ -58,7 +55,6 @@ class PromptSocket(AssociationSocket):
                 if not (count := self.socket.recv_into(view[filled:])):
                     return buffer[:filled]
                 filled += count
-        self.last_read = time.monotonic()
         return buffer
 
     def cut(self) -> None:
@@ -69,6 +65,13 @@ class PromptSocket(AssociationSocket):
         self.cut()
         if connection := self.socket:
             connection.close()
+        if self.bell:
+            self.bell.close()
+
+
+def _pause() -> bool:
+    time.sleep(0.001)
+    return False
 
 
 class Entity(AE):
@@ -91,25 +94,39 @@ class Entity(AE):
 
 def tune_connection(event: Any) -> None:
     """For EVT_CONN_OPEN, on either side."""
-    transport = event.assoc.dul.socket
+    dul = event.assoc.dul
+    transport = dul.socket
     transport.__class__ = PromptSocket  # a server offers no way to choose the class
     transport.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     transport.socket.settimeout(event.assoc.network_timeout)
+    transport.bell, dul._run_loop_delay = Bell(), 0
+    _after_each_put(dul.to_provider_queue, transport.bell.ring)
 
 
 def doze_when_quiet(event: Any) -> None:
-    """For a listener's EVT_CONN_OPEN: a caller that keeps its association open costs little."""
-    dimse, transport = event.assoc.dimse, event.assoc.dul.socket
+    """For a listener's EVT_CONN_OPEN: its thread waits for a request, a release or an abort."""
+    dimse, others, news = event.assoc.dimse, event.assoc.dul.to_user_queue, threading.Event()
     take = dimse.get_msg
+    for inbox in (dimse.msg_queue, others):
+        _after_each_put(inbox, news.set)
 
     def get_msg(block: bool = False) -> Any:
-        if block or not transport.patience:
-            return take(block)
-        with suppress(queue.Empty):
-            return dimse.msg_queue.get(timeout=DOZE_SECONDS)
-        return None, None
+        news.clear()
+        if not block and dimse.msg_queue.empty() and others.empty():
+            news.wait(DOZE_SECONDS)
+        return take(block)
 
     dimse.get_msg = get_msg
+
+
+def _after_each_put(inbox: Any, tell: Callable[[], None]) -> None:
+    put = inbox.put
+
+    def put_and_tell(item: object) -> None:
+        put(item)
+        tell()
+
+    inbox.put = put_and_tell
 
 
 def connection_error(association: Association) -> OSError | None:

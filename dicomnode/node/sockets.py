@@ -1,6 +1,9 @@
 """What the DIMSE and HTTP sides do alike with a socket."""
 
+import select
 import socket
+import threading
+import weakref
 from contextlib import suppress
 
 from dicomnode.errors import ConfigError
@@ -12,6 +15,31 @@ def cannot_listen(section: str, host: str, port: int, error: Exception) -> Confi
         f"Cannot listen on {host}:{port}: {describe(error).partition(' (while')[0]}."
         f" Change {section}.host or {section}.port, or stop what is using them"
     )
+
+
+class Bell:
+    """Lets other threads end one thread's wait for a socket."""
+
+    def __init__(self) -> None:
+        self._ear, self._tongue = ends = socket.socketpair()
+        self._tongue.setblocking(False)
+        self._lock = threading.Lock()  # or a ring could reach whatever is given the number next
+        self._close = weakref.finalize(self, lambda: [end.close() for end in ends])
+
+    def ring(self) -> None:
+        with self._lock, suppress(OSError):
+            self._tongue.send(b"!")
+
+    def wait_for(self, connection: socket.socket, seconds: float) -> bool:
+        """True if there is something to read."""
+        readable = select.select([connection, self._ear], [], [], seconds)[0]
+        if self._ear in readable:
+            self._ear.recv(4096)
+        return connection in readable
+
+    def close(self) -> None:
+        with self._lock:
+            self._close()
 
 
 def cut(connection: socket.socket | None) -> None:

@@ -12,6 +12,7 @@ import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import psutil
 import pytest
 from pydicom import Dataset, dcmread, uid
 from pynetdicom import evt
@@ -247,9 +248,14 @@ def test_health_checks_that_only_connect_use_up_no_places(listen):
     wait_until(lambda: echoes(node.port), timeout=10)
 
 
-def test_a_caller_that_has_been_quiet_is_still_served(listen, monkeypatch):
-    monkeypatch.setattr("dicomnode.node.dimse.QUIET_SECONDS", 0)
-    assert send(listen().port, image(), image()) == [0, 0]
+def test_no_step_of_an_association_waits_for_a_poll_and_none_leaks_a_socket(listen, monkeypatch):
+    monkeypatch.setattr("dicomnode.node.dimse.DOZE_SECONDS", 3600)
+    node, me = listen(), psutil.Process()
+    before = len(me.net_connections("unix"))
+    for _ in range(5):
+        assert send(node.port, image(), image()) == [0, 0]
+    wait_until(lambda: not [t for t in threading.enumerate() if "Acceptor" in t.name])
+    assert len(me.net_connections("unix")) <= before
 
 
 def test_fifty_senders_at_once_are_all_served(listen):
