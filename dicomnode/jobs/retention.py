@@ -14,6 +14,7 @@ from sqlalchemy import (
     Select,
     Table,
     and_,
+    case,
     exists,
     func,
     or_,
@@ -131,11 +132,14 @@ def _holds(
 ) -> ColumnElement[bool]:
     """Whether the job or study has a result of which the node's copy may be the only one."""
     delivery = exists().where(deliveries.c.result_id == results.c.id)
-    reasons = [delivery.where(or_(deliveries.c.state == DeliveryState.PENDING, UNCOMMITTED))]
+    owed = [deliveries.c.state == DeliveryState.PENDING, UNCOMMITTED]
+    unsent = []
     if settings.keep_undelivered:
-        reasons.append(delivery.where(deliveries.c.state == DeliveryState.REJECTED))
-        reasons.append(~delivery if sendable is None else and_(~delivery, sendable))
-    return exists().where(of_owner, or_(*reasons))
+        owed.append(deliveries.c.state == DeliveryState.REJECTED)
+        unsent.append(~delivery if sendable is None else and_(~delivery, sendable))
+    # In a CASE, or SQLite would walk all deliveries in these states for every result.
+    waiting = delivery.where(case((or_(*owed), True), else_=False))
+    return exists().where(of_owner, or_(waiting, *unsent))
 
 
 def _batches(

@@ -3,7 +3,7 @@ import threading
 from datetime import timedelta
 
 import pytest
-from sqlalchemy import func, select
+from sqlalchemy import event, func, select
 
 from dicomnode.config import Config
 from dicomnode.config.retention import RetentionSettings
@@ -234,6 +234,25 @@ def test_a_stray_file_is_swept_but_no_sooner_than_an_image_and_no_other_file(sto
     assert exist(stray) == {True}
     clean(32)
     assert (exist(stray), exist(others), is_kept(store, kept)) == ({False}, {True}, True)
+
+
+def test_what_is_spared_is_found_by_its_job_and_not_by_a_search_of_all(tmp_path):
+    config, plans = Config(data_dir=tmp_path, retention={"days": 1e-9}), []
+
+    def explain(connection, cursor, statement, parameters, *_):
+        if statement.startswith("SELECT"):
+            plans.extend(
+                row[3] for row in cursor.execute(f"EXPLAIN QUERY PLAN {statement}", parameters)
+            )
+
+    with open_store(config) as store:
+        event.listen(store.database.engine, "before_cursor_execute", explain)
+        finish(store, SENT)
+        plans.clear()
+        next_quiet_study(store, 0)
+        Cleaner(store, config).step()
+    assert any("deliveries" in step for step in plans)
+    assert [step for step in plans if step.startswith("SCAN") or "(state=?)" in step] == []
 
 
 def test_zero_days_is_refused_as_it_might_mean_for_ever():
