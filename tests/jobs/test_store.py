@@ -1,3 +1,4 @@
+import re
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 from pathlib import Path
@@ -74,4 +75,13 @@ def test_the_manuals_queries_run(store):
     analysed_job(store, "pacs")
     with store.database.read() as connection:
         counts = [len(connection.execute(text(query)).all()) for query in queries]
-    assert counts == [0, 1, 0]
+    assert counts == [0, 1, 0, 0, 1]
+
+
+def test_the_manual_names_every_table_and_only_columns_that_exist():
+    page = (Path(__file__).parents[2] / "docs/jobs.md").read_text(encoding="utf-8")
+    rows = re.findall(r"^\| `.*", page.partition("## Files and tables")[2], re.MULTILINE)
+    named = {table: columns for table, *columns in (re.findall(r"`(\w+)`", row) for row in rows)}
+    assert named.keys() == tables.metadata.tables.keys()
+    for table, columns in named.items():
+        assert set(columns) <= set(tables.metadata.tables[table].c.keys()), table
