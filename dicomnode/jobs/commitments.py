@@ -34,12 +34,16 @@ UNCOMMITTED = and_(
 )
 """Such a delivery may have to be sent again, so its result must be kept."""
 
+_OUTSTANDING = and_(
+    deliveries.c.commitment_uid >= NOT_ASKED, deliveries.c.state + "" == DeliveryState.SENT
+)
+"""The same, put so that the database looks by `commitment_uid`, not through all that was sent."""
 _WAITING = (
     select(deliveries.c.id, deliveries.c.destination, deliveries.c.commitment_asked_at)
     .add_columns(results.c.sop_class_uid, results.c.sop_instance_uid, results.c.kind)
     .add_columns(results.c.job_id, results.c.study_id)
     .join(results, results.c.id == deliveries.c.result_id)
-    .where(UNCOMMITTED)
+    .where(_OUTSTANDING)
     .order_by(deliveries.c.id)
     .with_for_update(of=deliveries)
 )
@@ -66,9 +70,8 @@ def claim_request(store: Store, destination: str, wait: timedelta) -> Request | 
     paused = select(destinations.c.name).where(destinations.c.paused)
     first = (
         select(deliveries.c.commitment_uid)
-        .where(UNCOMMITTED, *due, deliveries.c.destination.not_in(paused))
-        .where(deliveries.c.commitment_uid >= NOT_ASKED)  # which its index can serve
-        .order_by(deliveries.c.commitment_uid)
+        .where(_OUTSTANDING, *due, deliveries.c.destination.not_in(paused))
+        .order_by(deliveries.c.next_attempt_at)
         .limit(1)
     )
     with store.database.read() as connection:
@@ -102,7 +105,7 @@ def stop_waiting(store: Store, destination: str) -> None:
     with store.database.write() as connection:
         connection.execute(
             deliveries.update()
-            .where(UNCOMMITTED, deliveries.c.destination == destination)
+            .where(_OUTSTANDING, deliveries.c.destination == destination)
             .values(commitment_uid=None, last_error=None)
         )
 
@@ -156,5 +159,5 @@ def _failures(connection: Connection, row: Row[Any]) -> int:
 
 def _update_batch(store: Store, request: Request, **columns: Any) -> None:
     with store.database.write(synced=False) as connection:
-        waiting = (UNCOMMITTED, deliveries.c.commitment_uid == request.batch_uid)
+        waiting = (_OUTSTANDING, deliveries.c.commitment_uid == request.batch_uid)
         connection.execute(deliveries.update().where(*waiting).values(**columns))

@@ -33,10 +33,10 @@ def check_node(
         if config.storage.database_url:
             yield _database(config)
         yield from _doors(config)
+        method = None
         try:
             method = load_method(config)
         except DicomnodeError as error:
-            method = None
             yield Remark(Grade.FAILED, "model", str(error))
         else:
             name, weights = method.algorithm.method, method.algorithm.weights_digest[:12]

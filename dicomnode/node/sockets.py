@@ -4,7 +4,7 @@ import select
 import socket
 import threading
 import weakref
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 
 from dicomnode.errors import ConfigError
 from dicomnode.node.logs import describe
@@ -21,10 +21,11 @@ class Bell:
     """Lets other threads end one thread's wait for a socket."""
 
     def __init__(self) -> None:
-        self._ear, self._tongue = ends = socket.socketpair()
+        ends = ExitStack()
+        self._ear, self._tongue = map(ends.enter_context, socket.socketpair())
         self._tongue.setblocking(False)
         self._lock = threading.Lock()  # or a ring could reach whatever is given the number next
-        self._close = weakref.finalize(self, lambda: [end.close() for end in ends])
+        self._close = weakref.finalize(self, ends.close)
 
     def ring(self) -> None:
         with self._lock, suppress(OSError):

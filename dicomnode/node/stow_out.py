@@ -47,6 +47,7 @@ class StowTransport:
         self._headers = {"Host": address.netloc, "Accept": terms.DICOM_JSON} | _login(destination)
         self._connection = HTTPConnection(destination.host, destination.port)
         self._connection.auto_open = False  # it would reconnect without TLS
+        self._interrupted = False
 
     def send(self, parcel: Parcel, file: Path) -> Attempt:
         try:
@@ -74,6 +75,7 @@ class StowTransport:
         self._connection.close()
 
     def interrupt(self) -> None:
+        self._interrupted = True
         cut(self._connection.sock)
 
     def _store(self, parcel: Parcel, content: bytes) -> Attempt:
@@ -103,7 +105,7 @@ class StowTransport:
         self, method: str, path: str, body: bytes | None, headers: dict[str, str]
     ) -> tuple[int, bytes]:
         connection = self._connection
-        if connection.sock is None:
+        if not (reused := connection.sock is not None):
             self._connect()
         try:
             # A server that refuses early may stop reading, and its answer says why.
@@ -116,6 +118,8 @@ class StowTransport:
                 return answer.status, content
         except (OSError, HTTPException) as error:
             self.close()
+            if reused and not self._interrupted and not isinstance(error, TimeoutError):
+                return self._request(method, path, body, headers)  # the server closed it while idle
             raise _NoAnswerError(f"no answer: {explain_failure(error)}") from None
 
     def _connect(self) -> None:

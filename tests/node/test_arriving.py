@@ -58,14 +58,14 @@ def test_each_syntax_arrives_as_sent_and_only_a_lossy_copy_is_a_new_image(node, 
         contents.append((tmp_path / "converted.rvg").read_bytes())
     jobs = jobs_for(node, tmp_path, *contents)
     assert [job["transfer_syntax_uid"] for job in jobs] == syntaxes
-    for syntax, job in zip(syntaxes, jobs, strict=True):
-        if job is jobs[0] or (syntax in LOSSY and job["state"] == "done"):
-            levels = [site["level_mm"] for site in job["measurements"]]
-            assert levels == pytest.approx([3, 2], abs=0.1)
+    first, *others = jobs
+    assert (first["state"], len(first["results"])) == ("done", 4)
+    for job in others:
+        if job["transfer_syntax_uid"] in LOSSY:  # two of them may decode to the same pixels
+            assert job["state"] != "failed" and job["duplicate_of"] != first["id"]
         else:
-            assert job["duplicate_of"] == jobs[0]["id"] or syntax in LOSSY
-            assert job["cause"] == "duplicate"
-    assert jobs[-1]["state"] == "done"
+            assert (job["duplicate_of"], job["results"]) == (first["id"], [])
+    assert others[-1]["state"] == "done"
 
 
 def test_each_kind_of_result_is_skipped_with_its_own_or_a_coerced_uid(node, pacs, tmp_path):

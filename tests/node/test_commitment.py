@@ -7,7 +7,7 @@ from datetime import timedelta
 import pytest
 from pydicom import Dataset
 from pynetdicom import evt
-from sqlalchemy import select
+from sqlalchemy import event, select
 
 from dicomnode.jobs import commitments, outbox
 from dicomnode.jobs.actions import retry_job
@@ -72,7 +72,7 @@ def test_orthanc_commits_and_what_it_has_lost_is_sent_again(listen, tmp_path):
     job = job_details(store, job_id)
     assert (job["state"], job["reason"], uncommitted(store)) == ("done", None, 0)
     assert [row["attempts"] for row in job["deliveries"]] == [1, 2]
-    assert any("0x0112" in (event["detail"] or "") for event in job["events"])
+    assert any("0x0112" in (row["detail"] or "") for row in job["events"])
 
 
 def test_a_report_can_come_on_the_association_that_asked(store):
@@ -81,7 +81,7 @@ def test_a_report_can_come_on_the_association_that_asked(store):
         entity.add_supported_context(sop_class)
     handlers = [
         (evt.EVT_CONN_OPEN, tune_connection),
-        (evt.EVT_C_STORE, lambda event: 0),
+        (evt.EVT_C_STORE, lambda e: 0),
         (evt.EVT_N_ACTION, lambda e: asked.put((e.assoc, e.action_information)) or (0, None)),
     ]
     server = entity.start_server((LOOPBACK, 0), False, evt_handlers=handlers)
@@ -114,6 +114,24 @@ def test_a_pacs_without_the_service_leaves_results_kept_until_it_is_switched_off
 def tables(tmp_path, database_url):
     with open_store(make_config(tmp_path, storage={"database_url": database_url})) as opened:
         yield opened
+
+
+def test_asking_never_reads_through_what_was_sent_before(store):
+    plans = []
+
+    def explain(connection, cursor, statement, parameters, *_):
+        if " deliveries" in statement:
+            plans.extend(
+                row[-1] for row in cursor.execute(f"EXPLAIN QUERY PLAN {statement}", parameters)
+            )
+
+    new_job(store)
+    send_all(store)
+    event.listen(store.database.engine, "before_cursor_execute", explain)
+    commitments.record_asked(store, ask(store))
+    commitments.stop_waiting(store, "pacs")
+    steps = [step for step in plans if " deliveries" in step]
+    assert steps and all("commitment_uid" in step or "rowid=" in step for step in steps), steps
 
 
 def test_a_late_report_counts_and_a_made_up_one_does_not(tables):

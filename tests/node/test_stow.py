@@ -300,6 +300,15 @@ def test_a_refused_syntax_is_offered_uncompressed(store):
     assert len(pacs.bodies) == 3 and image().PixelData in pacs.bodies[-1]
 
 
+def test_a_connection_that_the_server_has_closed_costs_no_attempt(store):
+    with (
+        web_server(lambda body: (200, {"Keep-Alive": "timeout=5"}, STORED)) as pacs,  # untrue
+        sending(store, {"name": "pacs", "url": pacs.url}),
+    ):
+        job = wait_for_state(store, new_job(store), "done")
+    assert [row["attempts"] for row in job["deliveries"]] == [1, 1]
+
+
 def test_a_hung_server_does_not_hold_up_the_stop(store, monkeypatch):
     monkeypatch.setattr("dicomnode.node.service.GRACE_SECONDS", 0.2)
     with socket.create_server((LOOPBACK, 0)) as mute:
