@@ -3,6 +3,8 @@
 import math
 from dataclasses import replace
 
+import numpy as np
+
 from dicomnode.analysis.anatomy import Anatomy, Landmarks, Structure
 from dicomnode.analysis.terms import Point, Polygon
 
@@ -11,16 +13,17 @@ def tidy(anatomy: Anatomy, shape: tuple[int, ...]) -> Anatomy:
     """Points are rounded before they are measured, so that the numbers follow from them."""
     rows, columns = shape
 
-    def clip(x: float, y: float) -> Point:
-        return round(min(max(float(x), 0.0), columns), 1), round(min(max(float(y), 0.0), rows), 1)
+    def clip(*points: Point) -> Polygon:
+        inside = np.clip(np.array(points, float), 0, (columns, rows)).round(1)
+        return tuple(map(tuple, inside.tolist()))
 
     def polygon(points: Polygon | None) -> Polygon | None:
-        return tuple(clip(*p) for p in points) if points is not None and len(points) > 2 else None
+        return clip(*points) if points is not None and len(points) > 2 else None
 
     def seen(point: Point | None) -> Point | None:
         if point is None or not (0 <= point[0] <= columns and 0 <= point[1] <= rows):
             return None
-        return clip(*point)
+        return clip(point)[0]
 
     def landmarks(site: Landmarks) -> Landmarks:
         confidence = site.confidence
@@ -33,7 +36,7 @@ def tidy(anatomy: Anatomy, shape: tuple[int, ...]) -> Anatomy:
     def structure(found: Structure) -> Structure:
         return replace(
             found,
-            box=(*clip(*found.box[:2]), *clip(*found.box[2:])),
+            box=(*clip(found.box[:2])[0], *clip(found.box[2:])[0]),
             outline=polygon(found.outline),
             crown=polygon(found.crown),
             sites=tuple(landmarks(site) for site in found.sites),

@@ -44,4 +44,4 @@ class Sighting:
 
 
 def as_points(points: Floats) -> tuple[Point, ...]:
-    return tuple((x, y) for x, y in points.round(2).tolist())
+    return tuple(map(tuple, points.tolist()))
