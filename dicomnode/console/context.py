@@ -1,8 +1,11 @@
 """What every route is handed."""
 
-from dataclasses import dataclass
+import threading
+import time
+from contextlib import suppress
+from dataclasses import dataclass, field
 from pathlib import Path
-from shutil import copyfileobj
+from shutil import copyfileobj, rmtree
 from tempfile import TemporaryDirectory
 from typing import IO, Annotated
 
@@ -15,6 +18,8 @@ from dicomnode.console.uploads import upload_file
 from dicomnode.jobs.store import Store
 from dicomnode.node.intake import Intake
 
+UPLOAD_SECONDS = 600
+
 
 @dataclass(frozen=True)
 class Console:
@@ -23,6 +28,15 @@ class Console:
     intake: Intake
     access: Access
     darkroom: Darkroom
+    starting: threading.Event = field(default_factory=threading.Event)
+    """Set while the node's other roles have yet to come up."""
+
+    def sweep_uploads(self) -> None:
+        """What a kill left behind. A fresh one may be another console's."""
+        for folder in self.access.folder.glob("upload-*"):
+            with suppress(FileNotFoundError):
+                if time.time() - folder.stat().st_mtime > UPLOAD_SECONDS:
+                    rmtree(folder)
 
     def upload(self, file: IO[bytes], spacing_mm: float | None, actor: str) -> int:
         with TemporaryDirectory(prefix="upload-", dir=self.access.folder) as folder:

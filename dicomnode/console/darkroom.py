@@ -25,8 +25,8 @@ NICENESS = 5
 
 
 class Darkroom:
-    def __init__(self, patience_seconds: float = PATIENCE_SECONDS) -> None:
-        self._patience_seconds = patience_seconds
+    def __init__(self) -> None:
+        self.patience_seconds = PATIENCE_SECONDS
         self._queue = ThreadPoolExecutor(1, "darkroom")
         self._running: tuple[BaseProcess, Connection] | None = None
         self._last_used = 0.0
@@ -57,11 +57,11 @@ class Darkroom:
         try:
             pipe = self._pipe()
             pipe.send((function, arguments))
-            answer = _receive(pipe, self._patience_seconds)
+            answer = _receive(pipe, self.patience_seconds)
         except (EOFError, OSError) as error:
             self._end_process()
             if isinstance(error, TimeoutError):
-                raise UnreadableError(f"decoding took over {self._patience_seconds:g} s") from None
+                raise UnreadableError(f"decoding took over {self.patience_seconds:g} s") from None
             raise UnreadableError("the decoder crashed on this file") from None
         self._last_used = time.monotonic()
         if isinstance(answer, UnreadableError):
@@ -75,9 +75,7 @@ class Darkroom:
         self._end_process()
         context = multiprocessing.get_context("spawn")
         pipe, far_end = context.Pipe()
-        process = context.Process(
-            target=_work, args=(far_end, self._patience_seconds), name="darkroom", daemon=True
-        )
+        process = context.Process(target=_work, args=(far_end,), name="darkroom", daemon=True)
         with far_end:
             process.start()
         self._running = process, pipe
@@ -98,7 +96,7 @@ def _receive(pipe: Connection, seconds: float) -> Any:
     return pipe.recv()
 
 
-def _work(pipe: Connection, patience_seconds: float) -> None:
+def _work(pipe: Connection) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     if sys.platform != "win32":
         os.nice(NICENESS)
@@ -110,7 +108,7 @@ def _work(pipe: Connection, patience_seconds: float) -> None:
         pipe.send("ready")
         while pipe.poll(IDLE_SECONDS):
             function, arguments = pipe.recv()
-            _end_in(round(2 * patience_seconds) + 1)
+            _end_in(2 * round(PATIENCE_SECONDS))
             try:
                 answer = getattr(pictures, function)(*arguments)
             except DicomnodeError as error:

@@ -11,6 +11,7 @@ from pathlib import Path
 from starlette.responses import FileResponse, StreamingResponse
 
 from dicomnode.console.inputs import Filters, JobsPage
+from dicomnode.dicom.wording import count
 from dicomnode.jobs import queries
 from dicomnode.jobs.audit import Look, audit
 from dicomnode.jobs.queries import NotFoundError, Record
@@ -31,8 +32,8 @@ def jobs(store: Store, actor: str, page: JobsPage) -> tuple[list[Record], bool]:
         store, page.wanted(), limit=page.limit + 1, before=page.before, after=page.after
     )
     shown = found[-page.limit :] if page.after else found[: page.limit]
-    ids = f"from {shown[0]['id']} to {shown[-1]['id']}" if shown else "found"
-    audit(store, actor, Look.LISTED, f"{len(shown)} {ids}; {page.for_audit()}")
+    ids = f", numbers {shown[-1]['id']} to {shown[0]['id']}" if shown else ""
+    audit(store, actor, Look.LISTED, f"{count(len(shown), 'job')}{ids}; {page.for_audit()}")
     return shown, len(found) > page.limit
 
 

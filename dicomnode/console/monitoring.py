@@ -27,8 +27,9 @@ router = APIRouter(tags=["Monitoring"])
 @router.api_route("/healthz", methods=["HEAD"], include_in_schema=False)
 @router.get("/healthz", responses={503: {"description": "Images would be refused."}})
 def health(node: Node) -> JSONResponse:
-    """Whether images can be taken in: the database answers and the disk has room."""
-    problems, workers = [], None
+    """Whether images can be taken in: the node is up, and so are database and disk."""
+    problems = ["the node is starting"] if node.starting.is_set() else []
+    workers = None
     try:
         with node.store.database.read() as connection:
             workers = len(live_workers(connection))

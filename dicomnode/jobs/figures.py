@@ -47,7 +47,7 @@ class WorkerStatus:
 @dataclass(frozen=True)
 class Status:
     received: int
-    """The last job's id, which no purge lowers."""
+    """The last job's id, which still counts the jobs that retention has deleted."""
     jobs: dict[JobState, int]
     oldest_wait_seconds: float
     failures: dict[str, int]
@@ -82,7 +82,12 @@ _LAST_ENDED = (
     .order_by(jobs.c.finished_at.desc())
     .limit(SAMPLE)
 )
-_COUNT = select(func.count()).where(jobs.c.state == bindparam("state"))
+_NOT_DONE = [state for state in JobState if state is not JobState.DONE]
+# Most jobs are done, and SQLite counts a whole table far quicker than a part of it.
+_COUNTS = select(
+    select(func.count()).select_from(jobs).scalar_subquery(),
+    *(select(func.count()).where(jobs.c.state == state).scalar_subquery() for state in _NOT_DONE),
+)
 _FAILURES = (
     select(jobs.c.cause, func.count()).where(jobs.c.state == JobState.FAILED).group_by(jobs.c.cause)
 )
@@ -109,7 +114,8 @@ _WAITING = (
 
 def read_status(store: Store, configured: Sequence[Destination]) -> Status:
     with store.database.read() as connection:
-        counts = {state: connection.scalar(_COUNT, {"state": state}) or 0 for state in JobState}
+        total, *others = connection.execute(_COUNTS).one()
+        counts = dict(zip(_NOT_DONE, others, strict=True)) | {JobState.DONE: total - sum(others)}
         failures = {cause.value: 0 for cause in Cause if cause.job_state is JobState.FAILED}
         for cause, count in connection.execute(_FAILURES):
             failures[cause or Cause.ERROR] = failures.get(cause or Cause.ERROR, 0) + count

@@ -82,9 +82,10 @@ def job_details(store: Store, job_id: int) -> Record:
         sites = select(measurements).where(measurements.c.job_id == job_id)
         details["measurements"] = records(connection, sites.order_by(measurements.c.id))
         details["successor_id"] = job.source_uid and connection.scalar(
-            select(func.min(jobs.c.id)).where(
-                jobs.c.source_uid == job.source_uid, jobs.c.predecessor_id == job_id
-            )
+            select(func.min(jobs.c.id))
+            .join_from(jobs, instances)
+            .where(jobs.c.source_uid == job.source_uid, jobs.c.predecessor_id == job_id)
+            .where(instances.c.channel != Channel.UPLOAD)  # a try replaces nothing
         )
     return details
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Select, func, select, union
+from sqlalchemy import ColumnElement, Connection, Select, bindparam, func, select, union
 
 from dicomnode.analysis.terms import Pipeline
 from dicomnode.jobs.queries import Record, records
@@ -13,6 +13,7 @@ from dicomnode.jobs.store import Store
 from dicomnode.jobs.tables import LARGEST_ID, instances, jobs, results
 
 MOST_SENDERS = 100
+FEW = 10_000
 DISORDER = timedelta(minutes=5)
 """How far the order of ids may stray from that of times, between listeners and their clocks."""
 
@@ -22,6 +23,7 @@ LISTED = (
     *instances.c["study_instance_uid", "study_id", "patient_id", "patient_name"],
     instances.c.accession_number,
 )
+_NEXT_SENDER = select(func.min(jobs.c.sender)).where(jobs.c.sender > bindparam("last"))
 
 
 @dataclass(frozen=True)
@@ -54,11 +56,11 @@ def find_jobs(
         last = min(last, before - 1) if before else last
         if first > last:
             return []
-        conditions = [*on_days, *_columns(wanted)]
+        conditions = [*_conditions(connection, wanted, jobs.c.id.between(first, last)), *on_days]
         if wanted.search:
-            ids = _searched(wanted.search, jobs.c.id.between(first, last), conditions)
+            ids = _searched(wanted.search, conditions)
         else:
-            ids = select(jobs.c.id).where(jobs.c.id.between(first, last), *conditions)
+            ids = select(jobs.c.id).where(*conditions)
         key = ids.selected_columns.id
         page = connection.scalars(ids.order_by(key if after else key.desc()).limit(limit)).all()
         listed = select(*LISTED).join_from(jobs, instances).where(jobs.c.id.in_(page))
@@ -70,29 +72,35 @@ def known_senders(store: Store) -> list[str]:
     senders: list[str] = []
     with store.database.read() as connection:
         while len(senders) < MOST_SENDERS:
-            later = jobs.c.sender > (senders[-1] if senders else "")
-            if (sender := connection.scalar(select(func.min(jobs.c.sender)).where(later))) is None:
+            sender = connection.scalar(_NEXT_SENDER, {"last": senders[-1] if senders else ""})
+            if sender is None:
                 break
             senders.append(sender)
     return senders
 
 
-def _columns(wanted: JobFilter) -> list[ColumnElement[bool]]:
-    conditions = []
-    if wanted.state:
-        conditions.append(jobs.c.state == wanted.state)
+def _conditions(
+    connection: Connection, wanted: JobFilter, in_range: ColumnElement[bool]
+) -> list[ColumnElement[bool]]:
+    conditions = [in_range]
     if wanted.sender:
         conditions.append(jobs.c.sender == wanted.sender)
     if wanted.pipeline is Pipeline.IMPLANT:
         conditions.append(jobs.c.has_implant == True)  # noqa: E712  IS TRUE would use no index.
     elif wanted.pipeline:
         conditions.append(jobs.c.view == wanted.pipeline)
-    return conditions
+    if wanted.state is None:
+        return conditions
+    state: ColumnElement[str] = jobs.c.state
+    # SQLite would always start from the state's index, which for these may hold every job.
+    if wanted.state in (JobState.DONE, JobState.SKIPPED) and len(conditions) > 1:
+        beyond_few = select(jobs.c.id).where(*conditions).offset(FEW).limit(1)
+        if connection.scalar(beyond_few) is None:
+            state = state.concat("")
+    return [*conditions, state == wanted.state]
 
 
-def _searched(
-    words: str, in_range: ColumnElement[bool], conditions: list[ColumnElement[bool]]
-) -> Select[Any]:
+def _searched(words: str, conditions: list[ColumnElement[bool]]) -> Select[Any]:
     spellings = sorted({words, words.upper(), words.lower()})
     of_instance = instances.c[
         "patient_id", "accession_number", "study_instance_uid", "series_instance_uid"
@@ -104,7 +112,7 @@ def _searched(
     )
     # EXISTS, as with a join SQLite might start from a filter that nearly every job passes.
     found = hits.subquery()
-    matching = select(jobs.c.id).where(jobs.c.id == found.c.id, in_range, *conditions)
+    matching = select(jobs.c.id).where(jobs.c.id == found.c.id, *conditions)
     return select(found.c.id).where(matching.exists())
 
 
