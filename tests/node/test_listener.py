@@ -10,9 +10,9 @@ import struct
 import threading
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
-from types import SimpleNamespace
 
 import numpy as np
+import psutil
 import pytest
 from pydicom import Dataset, dcmread, uid
 from pynetdicom import evt
@@ -21,32 +21,12 @@ from pynetdicom.sop_class import StudyRootQueryRetrieveInformationModelFind, Ver
 from dicomnode.dicom.syntaxes import DECODABLE
 from dicomnode.errors import ConfigError
 from dicomnode.jobs.arrivals import Origin
-from dicomnode.jobs.store import open_store
 from dicomnode.node.header import identity_of, read_header
-from dicomnode.node.intake import Intake
-from dicomnode.node.listener import Listener
-from tests.node.harness import all_jobs, association, contexts_for, image, make_config, part10, send
+from tests.node.harness import all_jobs, association, contexts_for, image, part10, send
 from tests.peers import LOOPBACK, storescu, wait_until
 
 INTRAORAL = uid.DigitalIntraOralXRayImageStorageForPresentation
 ECHO = [(Verification, uid.ImplicitVRLittleEndian)]
-
-
-@pytest.fixture
-def listen(tmp_path):
-    with contextlib.ExitStack() as stack:
-
-        def start(**sections):
-            config = make_config(tmp_path, **sections)
-            store = stack.enter_context(open_store(config))
-            intake = Intake(store, config.storage)
-            listener = Listener(config, intake)
-            listener.start()
-            stack.callback(listener.join)
-            stack.callback(listener.request_stop)
-            return SimpleNamespace(port=listener.port, store=store, intake=intake)
-
-        yield start
 
 
 def spooled(node):
@@ -268,9 +248,14 @@ def test_health_checks_that_only_connect_use_up_no_places(listen):
     wait_until(lambda: echoes(node.port), timeout=10)
 
 
-def test_a_caller_that_has_been_quiet_is_still_served(listen, monkeypatch):
-    monkeypatch.setattr("dicomnode.node.dimse.QUIET_SECONDS", 0)
-    assert send(listen().port, image(), image()) == [0, 0]
+def test_no_step_of_an_association_waits_for_a_poll_and_none_leaks_a_socket(listen, monkeypatch):
+    monkeypatch.setattr("dicomnode.node.dimse.DOZE_SECONDS", 3600)
+    node, me = listen(), psutil.Process()
+    before = len(me.net_connections("unix"))
+    for _ in range(5):
+        assert send(node.port, image(), image()) == [0, 0]
+    wait_until(lambda: not [t for t in threading.enumerate() if "Acceptor" in t.name])
+    assert len(me.net_connections("unix")) <= before
 
 
 def test_fifty_senders_at_once_are_all_served(listen):
