@@ -14,6 +14,7 @@ from dicomnode.analysis.settings import AnalysisSettings
 from dicomnode.analysis.terms import View
 from dicomnode.analysis.tidying import tidy
 from dicomnode.methods.method import Method
+from dicomnode.methods.per_pipeline import PerPipeline
 
 if TYPE_CHECKING:
     from pydicom import Dataset
@@ -46,6 +47,9 @@ class Analyser:
         shape, hints, spacing = radiograph.pixels.shape, radiograph.hints, radiograph.spacing
         anatomy = tidy(self.method.locate(radiograph), shape)
         taken = route(decision, anatomy, hints)
+        if isinstance(self.method, PerPipeline):
+            anatomy = tidy(self.method.handed_on(radiograph, anatomy, taken.view), shape)
+            taken = route(decision, anatomy, hints)
         if implant_length_mm is not None:
             spacing = spacing_from_implant(implant_length_mm, spacing, anatomy.structures)
         scale = scale_of(spacing, anatomy.structures, shape)

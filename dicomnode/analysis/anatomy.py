@@ -2,7 +2,17 @@
 
 from dataclasses import dataclass
 
-from dicomnode.analysis.terms import Arch, Box, Kind, Point, Polygon, Side, ToothType, View
+from dicomnode.analysis.terms import (
+    Arch,
+    Box,
+    DefectClass,
+    Kind,
+    Point,
+    Polygon,
+    Side,
+    ToothType,
+    View,
+)
 
 
 @dataclass(frozen=True)
@@ -17,6 +27,9 @@ class Landmarks:
     """The top of the bone wall, where the method sees an angular defect."""
     confidence: float | None = None
     """The chance that the level from these points is right."""
+    classed: bool = False
+    """True from a method that gives no points, and only says which defect is here, if any."""
+    defect_class: DefectClass | None = None
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,13 @@ SHORTEST_ROOT_MM = 3.0
 """An apex nearer than this to the reference is a wrong point, and would inflate the loss."""
 
 _REFERENCE = {Kind.TOOTH: "cemento-enamel junction", Kind.IMPLANT: "shoulder"}
+_CLASS_ONLY: dict[DefectClass | None, str] = {
+    None: "the method gives no level, and sees no angular defect in this gap",
+    **{
+        c: f"the method gives no level, but sees a {c} angular defect in this gap"
+        for c in DefectClass
+    },
+}
 
 
 def measure_sites(structure: Structure, scale: Scale, least_confidence: float) -> tuple[Site, ...]:
@@ -27,6 +34,9 @@ def measure_sites(structure: Structure, scale: Scale, least_confidence: float) -
         reference, bone = landmarks.reference, landmarks.bone
         if not structure.assessable:
             site = replace(site, not_measurable="unerupted tooth or root remnant")
+        elif landmarks.classed:
+            found = landmarks.defect_class
+            site = replace(site, defect_class=found, not_measurable=_CLASS_ONLY[found])
         elif not reference:
             site = replace(site, not_measurable=f"the {_REFERENCE[structure.kind]} is not seen")
         elif not bone:
@@ -38,6 +48,11 @@ def measure_sites(structure: Structure, scale: Scale, least_confidence: float) -
             site = _with_defect(site, landmarks.crest, axis, scale)
         sites.append(site)
     return tuple(sites)
+
+
+def was_classed(site: Site) -> bool:
+    """Whether `defect_class` is an answer, so that None means no defect."""
+    return site.not_measurable in (None, *_CLASS_ONLY.values())
 
 
 def _with_level(

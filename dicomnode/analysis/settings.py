@@ -5,6 +5,8 @@ from typing import Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
+from dicomnode.analysis.terms import Pipeline
+
 
 class BandLimits(BaseModel):
     """Where one band ends and the next begins."""
@@ -33,6 +35,8 @@ class AnalysisSettings(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     method: str = "fused"
+    methods: dict[Pipeline, str] = {}
+    """For the pipelines in which another method is to measure; `method` still routes."""
     device: Literal["auto", "cpu", "cuda"] = "auto"
     bands: BandLimits = BandLimits()
     least_confidence: float = Field(default=0.2, ge=0, le=1)
@@ -41,6 +45,9 @@ class AnalysisSettings(BaseModel):
     """A larger image is refused before it is decoded."""
 
     def digest(self) -> str:
-        """Changes with every setting that shapes a result, and with no other."""
-        shaping = self.model_dump_json(exclude={"device", "max_pixels"})
+        """Changes with every setting that shapes a result, and with no other.
+
+        The algorithm's name stands for `methods`.
+        """
+        shaping = self.model_dump_json(exclude={"methods", "device", "max_pixels"})
         return hashlib.sha256(shaping.encode()).hexdigest()

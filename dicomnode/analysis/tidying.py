@@ -31,7 +31,9 @@ def tidy(anatomy: Anatomy, shape: tuple[int, ...]) -> Anatomy:
             confidence = round(float(confidence), 3) if math.isfinite(confidence) else 0.0
         points = (seen(p) for p in (site.reference, site.bone, site.apex, site.crest))
         reference, bone, apex, crest = points
-        return Landmarks(site.side, reference, bone, apex, crest, confidence)
+        return replace(
+            site, reference=reference, bone=bone, apex=apex, crest=crest, confidence=confidence
+        )
 
     def structure(found: Structure) -> Structure:
         return replace(

@@ -42,7 +42,7 @@ class Batch:
     ) -> None:
         check_spacing(spacing_mm)
         if method:
-            analysis = config.analysis.model_copy(update={"method": method})
+            analysis = config.analysis.model_copy(update={"method": method, "methods": {}})
             config = config.model_copy(update={"analysis": analysis})
         self._config, self._spacing_mm, self._load = config, spacing_mm, load
         inputs = inputs_for(paths, out)
@@ -109,7 +109,11 @@ def _prepare(
     silence_libraries()
     settings = config.analysis
     method = load(
-        settings.method, models_dir=config.models_dir, device=settings.device, threads=threads
+        settings.method,
+        per_pipeline=settings.methods,
+        models_dir=config.models_dir,
+        device=settings.device,
+        threads=threads,
     )
     return partial(examine, Analyser(method, settings, config.rules), spacing_mm)
 

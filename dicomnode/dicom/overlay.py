@@ -69,8 +69,11 @@ def lay_out(findings: Findings, rows: int, columns: int) -> Overlay:
         nearest = (min(max(middle[0], box[0]), box[2]), min(max(middle[1], box[1]), box[3]))
         strokes.insert(0, Stroke((middle, nearest), colour, faint=True))
     for finding in findings.objects:
-        if box := board.place(label_extent((finding.label,), size), _on_crown(finding)):
-            labels.append(Label((finding.label,), box, colours.NEUTRAL, size))
+        # A class without an angle has no line to stand beside.
+        classed = [site for site in finding.sites if site.defect_class and not site.crest]
+        lines = (finding.label, *(f"{site.side}: {site.defect_class} defect" for site in classed))
+        if box := board.place(label_extent(lines, size), _on_crown(finding)):
+            labels.append(Label(lines, box, colours.NEUTRAL, size))
     return Overlay(tuple(strokes), tuple(labels), max(1, round(size / 10)))
 
 

@@ -25,6 +25,7 @@ def load_configured_method(config: Config) -> Method:
 
     return load_method(
         config.analysis.method,
+        per_pipeline=config.analysis.methods,
         models_dir=config.models_dir,
         device=config.analysis.device,
         threads=config.workers.threads_each,
