@@ -62,9 +62,12 @@ def fill(store: Store, count: int) -> None:
             SELECT came, 'dimse', sender, 1, :file, (i + 17) / 18, '2.25.7' || ((i - 1) / 18),
             '2.25.8' || i, 'P' || ((i - 1) / 18), 'Name^' || i,
             'A' || ((i - 1) / 18) FROM j""",
-        f"""INSERT INTO jobs (instance_id, sop_instance_uid, sender, state, cause, created_at,
-            finished_at, view, has_implant, method, weights_digest, route_reason, findings)
-            SELECT i, '2.25.' || i, sender, state, CASE state WHEN 'failed' THEN 'error' END, came,
+        f"""INSERT INTO jobs (instance_id, sop_instance_uid, sender, priority, state, cause,
+            created_at,
+            finished_at, view, has_implant, method, weights_digest, route_reason,
+            findings)
+            SELECT i, '2.25.' || i, sender, 1, state,
+            CASE state WHEN 'failed' THEN 'error' END, came,
             CASE WHEN state NOT IN ('queued', 'delivering') THEN ended END,
             CASE WHEN state NOT IN ('done', 'delivering') THEN NULL
                 WHEN i % 4 = 0 THEN 'bitewing' ELSE 'periapical' END,

@@ -1,6 +1,7 @@
 """Puts the routes together, and turns errors into answers that name their cause."""
 
 import logging
+from typing import Any
 
 from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
@@ -50,6 +51,12 @@ def build_app(console: Console) -> FastAPI:
     return app
 
 
+def _problem(problem: dict[str, Any]) -> str:
+    field = [part for part in problem["loc"] if isinstance(part, str)][-1]
+    hint = "; send a JSON object, as Content-Type: application/json" if field == "body" else ""
+    return f"{field}: {problem['msg']}{hint}"
+
+
 async def _explain(request: Request, error: Exception) -> Response:
     headers = None
     if isinstance(error, DicomnodeError):
@@ -58,7 +65,7 @@ async def _explain(request: Request, error: Exception) -> Response:
     elif isinstance(error, HTTPException):
         status, message, headers = error.status_code, error.detail, error.headers
     elif isinstance(error, RequestValidationError):
-        status, message = 422, "; ".join(f"{e['loc'][-1]}: {e['msg']}" for e in error.errors())
+        status, message = 422, "; ".join(map(_problem, error.errors()))
     else:
         log("error", f"console: {describe(error)}", logging.ERROR)
         status, message = 503, "The database or the disk has failed; the node's log says how"

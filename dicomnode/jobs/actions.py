@@ -43,7 +43,7 @@ def retry_job(store: Store, job_id: int, *, actor: str) -> JobState:
             state = _queue_again(connection, job_id)
         else:
             _send_now(connection, _of_job(job_id), deliveries.c.state.in_(UNDELIVERED))
-            state = settle_job(connection, job_id)
+            state = _settle(connection, job_id)
     store.wakeups.notify(Topic.JOBS if state is JobState.QUEUED else Topic.DELIVERIES)
     return state
 
@@ -53,6 +53,8 @@ def resend_job(
 ) -> list[str]:
     """Sends its results again: where they went before, or `to` one destination. Returns where."""
     targets = [target for target in configured if to in (None, target.name)]
+    if not configured:
+        raise JobError("There is no destination in the config to send to")
     if to and not targets:
         raise _no_destination(to, [target.name for target in configured])
     with store.database.write() as connection:
@@ -84,7 +86,7 @@ def resend_job(
         _send_now(connection, *chosen)
         detail = f"to {', '.join(sorted(names))}"
         record_event(connection, "resent", detail, job_id=job_id, actor=actor)
-        settle_job(connection, job_id)
+        _settle(connection, job_id)
     store.wakeups.notify(Topic.DELIVERIES)
     return sorted(names)
 
@@ -221,6 +223,12 @@ def _send_now(connection: Connection, *chosen: ColumnElement[bool]) -> None:
     )
 
 
+def _settle(connection: Connection, job_id: int) -> JobState:
+    """The priority marks the job as one that an admin had a hand in."""
+    connection.execute(jobs.update().where(jobs.c.id == job_id).values(priority=ASKED_FOR))
+    return settle_job(connection, job_id)
+
+
 def _cancel(connection: Connection, delivery: Row[Any], actor: str) -> bool:
     changed = connection.execute(
         deliveries.update()
@@ -243,4 +251,4 @@ def _note_and_settle(connection: Connection, kind: str, delivery: Row[Any], acto
         actor=actor,
     )
     if delivery.job_id:
-        settle_job(connection, delivery.job_id)
+        _settle(connection, delivery.job_id)

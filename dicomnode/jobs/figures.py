@@ -12,6 +12,7 @@ from sqlalchemy import Connection, Row, bindparam, func, select
 
 from dicomnode.config.destination import Destination
 from dicomnode.jobs.clock import now
+from dicomnode.jobs.priority import ASKED_FOR
 from dicomnode.jobs.roster import FORGOTTEN_AFTER
 from dicomnode.jobs.states import Cause, DeliveryState, JobState
 from dicomnode.jobs.store import Store
@@ -70,15 +71,14 @@ class Stretch:
         return self.latencies[min(count - 1, int(quantile * count))] if count else None
 
 
-_IN_STRETCH = (
-    jobs.c.state == bindparam("state"),
-    jobs.c.finished_at >= bindparam("start"),
-    jobs.c.finished_at < bindparam("end"),
+_IN_STRETCH = jobs.c.finished_at >= bindparam("start"), jobs.c.finished_at < bindparam("end")
+_ENDED_COUNTS = select(
+    *(select(func.count()).where(jobs.c.state == s, *_IN_STRETCH).scalar_subquery() for s in ENDED)
 )
-_ENDED_COUNT = select(func.count()).where(*_IN_STRETCH)
-_LAST_ENDED = (
+_LAST_DONE = (
     select(jobs.c.created_at, jobs.c.finished_at)
-    .where(*_IN_STRETCH)
+    # Last week's job, resent by an admin today, did not take a week.
+    .where(jobs.c.state == JobState.DONE, *_IN_STRETCH, jobs.c.priority != ASKED_FOR)
     .order_by(jobs.c.finished_at.desc())
     .limit(SAMPLE)
 )
@@ -139,8 +139,8 @@ def read_stretches(store: Store, start: datetime, length: timedelta, count: int)
     with store.database.read() as connection:
         for begin in (start + number * length for number in range(count)):
             span = {"start": begin, "end": begin + length}
-            ended = {s: connection.scalar(_ENDED_COUNT, span | {"state": s}) or 0 for s in ENDED}
-            rows = connection.execute(_LAST_ENDED, span | {"state": JobState.DONE})
+            ended = dict(zip(ENDED, connection.execute(_ENDED_COUNTS, span).one(), strict=True))
+            rows = connection.execute(_LAST_DONE, span).all() if ended[JobState.DONE] else []
             latencies = sorted(max(0.0, (end - came).total_seconds()) for came, end in rows)
             stretches.append(Stretch(begin, ended, latencies))
     return stretches

@@ -132,10 +132,10 @@ def audit_trail(
     query = select(events).where(events.c.actor.is_not(None)).order_by(events.c.id.desc())
     if before:
         query = query.where(events.c.id < before)
-    if job_id:
-        query = query.where(events.c.job_id == job_id)
+    if job_id is not None:
+        query = query.where(events.c.job_id == max(0, min(job_id, LARGEST_ID)))
     with store.database.read() as connection:
-        return records(connection, query.limit(limit))
+        return records(connection, query.limit(min(limit, LARGEST_ID)))
 
 
 def destination_states(store: Store) -> list[Record]:

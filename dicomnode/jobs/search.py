@@ -1,5 +1,6 @@
 """Finds jobs, newest first. A page starts from an id, so its cost does not grow with its number."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
 from typing import Any
@@ -51,12 +52,14 @@ def find_jobs(
         days = _days(connection, wanted.since, wanted.until)
         if days is None:
             return []
-        first, last, on_days = days
+        first, last, strays = days
         first = max(first, (after or 0) + 1)
         last = min(last, before - 1) if before else last
         if first > last:
             return []
-        conditions = [*_conditions(connection, wanted, jobs.c.id.between(first, last)), *on_days]
+        conditions = _conditions(connection, wanted, jobs.c.id.between(first, last))
+        if strays:
+            conditions.append(jobs.c.id.not_in(strays))
         if wanted.search:
             ids = _searched(wanted.search, conditions)
         else:
@@ -91,13 +94,12 @@ def _conditions(
         conditions.append(jobs.c.view == wanted.pipeline)
     if wanted.state is None:
         return conditions
-    state: ColumnElement[str] = jobs.c.state
     # SQLite would always start from the state's index, which for these may hold every job.
     if wanted.state in (JobState.DONE, JobState.SKIPPED) and len(conditions) > 1:
-        beyond_few = select(jobs.c.id).where(*conditions).offset(FEW).limit(1)
-        if connection.scalar(beyond_few) is None:
-            state = state.concat("")
-    return [*conditions, state == wanted.state]
+        others = select(jobs.c.id).where(*conditions).correlate(None)
+        if connection.scalar(others.offset(FEW).limit(1)) is None:
+            return [jobs.c.id.in_(others), jobs.c.state.concat("") == wanted.state]
+    return [*conditions, jobs.c.state == wanted.state]
 
 
 def _searched(words: str, conditions: list[ColumnElement[bool]]) -> Select[Any]:
@@ -118,29 +120,29 @@ def _searched(words: str, conditions: list[ColumnElement[bool]]) -> Select[Any]:
 
 def _days(
     connection: Connection, since: date | None, until: date | None
-) -> tuple[int, int, list[ColumnElement[bool]]] | None:
-    """The days as a range of ids, which every index can use; None if no job falls on them."""
-    created, first, last, exact = jobs.c.created_at, 1, LARGEST_ID, []
+) -> tuple[int, int, list[int]] | None:
+    """The days as ids, which every index holds: the first, the last, and strays between them."""
+    created, first, last = jobs.c.created_at, 1, LARGEST_ID
+    strays: list[int] = []
     if since:
-        inside = created >= _midnight(since)
-        if (edge := connection.scalar(select(func.min(created)).where(inside))) is None:
+        edge = connection.scalar(select(func.min(created)).where(created >= _midnight(since)))
+        if edge is None:
             return None
-        first, mixed_until = _ids_around(connection, edge)
-        exact.append((jobs.c.id > mixed_until) | inside)
+        first = min(_ids(connection, created >= edge, created < edge + DISORDER), default=1)
+        earlier = _ids(connection, created >= edge - DISORDER, created < edge)
+        strays += [number for number in earlier if number > first]
     if until:
-        inside = created < _midnight(until + timedelta(days=1))
-        if (edge := connection.scalar(select(func.max(created)).where(inside))) is None:
+        end = _midnight(until + timedelta(days=1))
+        if (edge := connection.scalar(select(func.max(created)).where(created < end))) is None:
             return None
-        mixed_from, last = _ids_around(connection, edge)
-        exact.append((jobs.c.id < mixed_from) | inside)
-    return first, last, exact
+        last = max(_ids(connection, created > edge - DISORDER, created <= edge), default=0)
+        later = _ids(connection, created > edge, created < edge + DISORDER)
+        strays += [number for number in later if number < last]
+    return first, last, strays
 
 
-def _ids_around(connection: Connection, moment: datetime) -> tuple[int, int]:
-    near = jobs.c.created_at.between(moment - DISORDER, moment + DISORDER)
-    extremes = select(func.min(jobs.c.id), func.max(jobs.c.id)).where(near)
-    least, most = connection.execute(extremes).one()
-    return least, most
+def _ids(connection: Connection, *conditions: ColumnElement[bool]) -> Sequence[int]:
+    return connection.scalars(select(jobs.c.id).where(*conditions)).all()
 
 
 def _midnight(day: date) -> datetime:

@@ -78,6 +78,13 @@ def test_metrics_and_overview_tell_what_the_tables_hold(on_each_database):
             assert words in page
 
 
+def test_a_job_that_an_admin_ends_late_counts_as_done_but_not_for_latency(console):
+    made_ago(console.store, analysed_job(console.store, "pacs"), 90_000)
+    console.api.post("/api/destinations/give-up", json={"destination": "pacs"})
+    seen = metrics(console.nobody)
+    assert seen["recent_jobs done"] == 1 and "recent_latency_seconds 0.5" not in seen
+
+
 def test_the_manual_names_every_metric(console):
     page = (ROOT / "docs/console.md").read_text("utf-8")
     names = re.findall(r"# TYPE dicomnode_(\w+)", console.nobody.get("/metrics").text)

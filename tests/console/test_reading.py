@@ -113,12 +113,14 @@ def test_search_finds_a_job_by_each_identifier_and_takes_no_wildcards(on_each_da
     assert found("%") == found("1.5._") == found("' OR 1=1 --") == []
 
 
-def test_a_bad_query_names_its_field(console):
+def test_a_bad_query_names_its_field(console, command):
     assert console.browser.get("/jobs?q=&state=&pipeline=&sender=&since=&until=").is_success
     for query in ("state=lost", "since=0001-01-01", "q=%00", f"before={2**63}", "stat=done"):
         answer = console.api.get(f"/api/jobs?{query}")
         assert answer.status_code == 422
         assert answer.json()["detail"].startswith(query.partition("=")[0])
+    assert "send a JSON object" in console.api.post("/api/jobs/1/reanalyse", data={"a": 1}).text
+    assert command("audit", "--job", 2**64) == "Nothing is recorded.\n"
     for path in (f"/jobs/{2**64}", "/jobs/0", "/studies/1", "/results/1.dcm"):
         assert (
             console.browser.get(path).status_code
