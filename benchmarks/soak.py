@@ -71,7 +71,9 @@ class Soak:
                 self._restart()
             case "worker kill":
                 self.wait(lambda: len(self.node.workers()) == 2)
-                next(each for each in self.node.workers() if each != self._spared).kill()
+                victim = next(each for each in self.node.workers() if each != self._spared)
+                victim.kill()
+                self.wait(lambda: not victim.is_running())
             case "outage":
                 self.pacs.__exit__()
             case "return":

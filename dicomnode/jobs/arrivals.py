@@ -2,7 +2,7 @@
 
 from dataclasses import asdict, dataclass
 
-from sqlalchemy import bindparam, or_, select
+from sqlalchemy import Connection, bindparam, or_, select
 
 from dicomnode.dicom.kinds import ResultKind
 from dicomnode.jobs.events import record_event
@@ -72,39 +72,62 @@ def record_arrival(
     old_study: bool = False,
 ) -> int:
     """Returns the job's id once it is on disk. With a verdict the job ends at once."""
-    moment = now()
     with store.database.write() as connection:
-        study_id = None
-        # What is ruled out joins no study: our own summary, sent back, would ask for the next.
-        if identity.study_instance_uid and not verdict:
-            study_id = touch_study(connection, identity.study_instance_uid, identity.patient_id)
-        instance = asdict(identity) | {
-            "received_at": moment,
-            "channel": origin.channel,
-            "sender": origin.sender,
-            "sender_address": origin.address,
-            "study_id": study_id,
-            "size_bytes": size_bytes,
-            "file": file,
-        }
-        job = {
-            "instance_id": connection.execute(_INSERT_INSTANCE, instance).scalar_one(),
-            "sop_instance_uid": identity.sop_instance_uid,
-            "sender": origin.sender,
-            "batch_position": origin.batch_position,
-            "created_at": moment,
-        }
-        if verdict:
-            job |= asdict(verdict) | {"state": verdict.cause.job_state, "finished_at": moment}
-        else:
-            priority = arrival_priority(
-                connection, origin.sender, origin.batch_position, old_study=old_study
-            )
-            job |= {"state": JobState.QUEUED, "priority": priority}
-        job_id: int = connection.execute(_INSERT_JOB, job).scalar_one()
-        record_event(connection, "received", f"from {origin.sender}", job_id=job_id)
-        if verdict:
-            record_event(connection, verdict.cause.job_state, verdict.reason, job_id=job_id)
+        job_id = add_arrival(
+            connection,
+            origin,
+            identity,
+            size_bytes=size_bytes,
+            file=file,
+            verdict=verdict,
+            old_study=old_study,
+        )
     if not verdict:
         store.wakeups.notify(Topic.JOBS)
+    return job_id
+
+
+def add_arrival(
+    connection: Connection,
+    origin: Origin,
+    identity: Identity,
+    *,
+    size_bytes: int,
+    file: str | None,
+    verdict: Verdict | None = None,
+    old_study: bool = False,
+) -> int:
+    """Its rows, in the caller's transaction. The caller wakes the workers after the commit."""
+    moment = now()
+    study_id = None
+    # What is ruled out joins no study: our own summary, sent back, would ask for the next.
+    if identity.study_instance_uid and not verdict:
+        study_id = touch_study(connection, identity.study_instance_uid, identity.patient_id)
+    instance = asdict(identity) | {
+        "received_at": moment,
+        "channel": origin.channel,
+        "sender": origin.sender,
+        "sender_address": origin.address,
+        "study_id": study_id,
+        "size_bytes": size_bytes,
+        "file": file,
+    }
+    job = {
+        "instance_id": connection.execute(_INSERT_INSTANCE, instance).scalar_one(),
+        "sop_instance_uid": identity.sop_instance_uid,
+        "sender": origin.sender,
+        "batch_position": origin.batch_position,
+        "created_at": moment,
+    }
+    if verdict:
+        job |= asdict(verdict) | {"state": verdict.cause.job_state, "finished_at": moment}
+    else:
+        priority = arrival_priority(
+            connection, origin.sender, origin.batch_position, old_study=old_study
+        )
+        job |= {"state": JobState.QUEUED, "priority": priority}
+    job_id: int = connection.execute(_INSERT_JOB, job).scalar_one()
+    record_event(connection, "received", f"from {origin.sender}", job_id=job_id)
+    if verdict:
+        record_event(connection, verdict.cause.job_state, verdict.reason, job_id=job_id)
     return job_id

@@ -18,7 +18,6 @@ from dicomnode.node.messages import MethodLoader
 from dicomnode.node.process import load_configured_method
 from dicomnode.node.roles import Role
 from dicomnode.node.service import Periodic, Service
-from dicomnode.node.summariser import Summariser
 
 if TYPE_CHECKING:
     from dicomnode.console.service import ConsoleService
@@ -87,8 +86,12 @@ class Node:
         if Role.LISTENER in self.roles:
             self._listener, *others = inbound(config, store, self.intake)
             self._run(*others, self._listener)
+        if Role.CONSOLE in self.roles:
+            self.console.parts.starting.clear()
 
     def _start_workers(self) -> None:
+        from dicomnode.node.summariser import Summariser  # the other roles need no OpenCV
+
         config, store = self.config, self.store
         self.keepers = [
             Keeper(store, config, self._load_method, number)
@@ -100,6 +103,7 @@ class Node:
         from dicomnode.console.service import ConsoleService  # the other roles need no FastAPI
 
         self.console = ConsoleService(self.config, self.store, self.intake)
+        self.console.parts.starting.set()
         self._run(self.console)
 
     def _run(self, *services: Service) -> None:

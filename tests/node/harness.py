@@ -49,8 +49,8 @@ def summary_text(report):
 
 
 @contextlib.contextmanager
-def association(port, contexts, calling_ae="SENSOR", **options):
-    entity = Entity(calling_ae, timeout_seconds=60)
+def association(port, contexts, calling_ae="SENSOR", *, patience=60, **options):
+    entity = Entity(calling_ae, timeout_seconds=patience)
     for sop_class, syntaxes in contexts:
         entity.add_requested_context(sop_class, syntaxes)
     handlers = [(evt.EVT_CONN_OPEN, tune_connection), *options.pop("evt_handlers", [])]
@@ -120,9 +120,11 @@ class FakePacs:
         return self
 
     def __exit__(self, *exception):
-        self._server.shutdown()
-        for opened in self._server.active_associations:
-            opened.dul.socket.cut()
+        server, self._server = self._server, None
+        if server:
+            server.shutdown()
+            for opened in server.active_associations:
+                opened.dul.socket.cut()
 
     def _on_accepted(self, event):
         self.associations += 1

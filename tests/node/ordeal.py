@@ -53,7 +53,7 @@ class Sensor(threading.Thread):
                 return
 
     def _offer(self, left):
-        with association(next(self._ports), contexts_for(*left)) as opened:
+        with association(next(self._ports), contexts_for(*left), patience=3) as opened:
             while left and opened.is_established:
                 if (status := opened.send_c_store(left[0]).get("Status")) != 0:
                     self.refusals[status] += 1
