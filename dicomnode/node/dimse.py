@@ -21,6 +21,7 @@ from dicomnode.node.sockets import Bell, cut
 MAX_PDU_BYTES = 1 << 20
 LONGEST_PDU_READ = 8 * MAX_PDU_BYTES
 """Some senders overstep the size agreed, but none may claim gigabytes."""
+READ_AHEAD_BYTES = 1 << 19
 DOZE_SECONDS = 0.05
 """How late a timeout can be noticed. Work itself always wakes a thread at once."""
 
@@ -29,11 +30,14 @@ class PromptSocket(AssociationSocket):
     """Reads in large pieces and acknowledges at once, so that no peer waits on Nagle's rule."""
 
     bell: Bell | None = None
+    _buffer = _unread = memoryview(bytearray())
 
     @property
     def ready(self) -> bool:
         """Waits for the peer or for something to send, where pynetdicom looks every millisecond."""
         dul, connection = self.assoc.dul, self.socket
+        if self._unread and connection:
+            return True
         closing = dul.state_machine.current_state == "Sta13"
         if self.bell is None or closing or not dul.event_queue.empty():
             return super().ready
@@ -44,18 +48,28 @@ class PromptSocket(AssociationSocket):
         except (OSError, ValueError):  # closed meanwhile
             return super().ready or _pause()
 
-    def recv(self, nr_bytes: int) -> bytearray:
+    def recv(self, nr_bytes: int) -> Any:
+        """Shorter where the peer has closed. It is valid until the next call."""
         if nr_bytes > LONGEST_PDU_READ or self.socket is None:
             raise ConnectionError
-        buffer, filled = bytearray(nr_bytes), 0
-        with memoryview(buffer) as view:
-            while filled < nr_bytes:
-                if hasattr(socket, "TCP_QUICKACK"):  # Linux only, and it does not stay set
-                    self.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_QUICKACK, 1)
-                if not (count := self.socket.recv_into(view[filled:])):
-                    return buffer[:filled]
-                filled += count
-        return buffer
+        if len(self._unread) < nr_bytes:
+            self._read_ahead(self.socket, nr_bytes)
+        taken, self._unread = self._unread[:nr_bytes], self._unread[nr_bytes:]
+        return taken
+
+    def _read_ahead(self, connection: socket.socket, at_least: int) -> None:
+        """Every system call lets go of the interpreter, which is dear to regain among many."""
+        if len(self._buffer) < at_least:
+            self._buffer = memoryview(bytearray(max(at_least, READ_AHEAD_BYTES)))
+        filled = len(self._unread)
+        self._buffer[:filled] = self._unread
+        while filled < at_least:
+            if hasattr(socket, "TCP_QUICKACK"):  # Linux only, and it does not stay set
+                connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_QUICKACK, 1)
+            if not (count := connection.recv_into(self._buffer[filled:])):
+                break
+            filled += count
+        self._unread = self._buffer[:filled]
 
     def cut(self) -> None:
         cut(self.socket)

@@ -3,8 +3,10 @@
 import logging
 import os
 import threading
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
+from io import BytesIO
 from itertools import chain
 from typing import IO
 
@@ -13,9 +15,11 @@ from sqlalchemy.exc import SQLAlchemyError
 from dicomnode.config.storage import MEGABYTE, StorageSettings
 from dicomnode.dicom.gate import rule_out
 from dicomnode.errors import DicomnodeError
-from dicomnode.jobs.arrivals import Origin, is_own_result, record_arrival
+from dicomnode.jobs.arrivals import Origin, add_arrival, is_own_result
 from dicomnode.jobs.states import Cause, Verdict
 from dicomnode.jobs.store import Store
+from dicomnode.jobs.wakeups import Topic
+from dicomnode.node.grouping import GroupCommit
 from dicomnode.node.header import HEADER_BYTES, identity_of, is_old_study, read_header
 from dicomnode.node.logs import describe, log
 
@@ -43,6 +47,7 @@ class Intake:
         self._store = store
         self._limits = limits
         self._writers = threading.Semaphore(CONCURRENT_WRITES)
+        self._group = GroupCommit(store.database)
 
     def accept(self, file: IO[bytes], origin: Origin, *, prefix: bytes = b"") -> int:
         """Returns the job's id once all is synced to disk, or raises RefusedError.
@@ -72,17 +77,18 @@ class Intake:
         if verdict:
             name, identity = None, replace(identity, patient_name=None)
         else:
-            name = store.spool.add_image(chain([head], iter(partial(file.read, 1 << 20), b"")))
+            name = store.spool.add_image(chain([prefix], _pieces(file)))
+        record = partial(
+            add_arrival,
+            origin=origin,
+            identity=identity,
+            size_bytes=len(prefix) + size,
+            file=name,
+            verdict=verdict,
+            old_study=is_old_study(header),
+        )
         try:
-            job_id = record_arrival(
-                store,
-                origin,
-                identity,
-                size_bytes=len(prefix) + size,
-                file=name,
-                verdict=verdict,
-                old_study=is_old_study(header),
-            )
+            job_id = self._group.commit(record)
         except SQLAlchemyError:
             if name and store.database.is_sqlite:  # a server may have committed, its answer lost
                 store.spool.remove(name)
@@ -91,6 +97,7 @@ class Intake:
         if verdict:
             log("job_skipped", f"{message} and skipped: {verdict.reason}", job=job_id)
         else:
+            store.wakeups.notify(Topic.JOBS)
             log("job_received", message, job=job_id)
         return job_id
 
@@ -101,6 +108,13 @@ class Intake:
         free = self._store.spool.free_bytes()
         if free - size < limits.min_free_bytes:
             raise NoRoomError(f"the disk is nearly full: {free // MEGABYTE} MB are free")
+
+
+def _pieces(file: IO[bytes]) -> Iterable[bytes]:
+    if isinstance(file, BytesIO):
+        return [file.getvalue()]  # which copies nothing
+    file.seek(0)
+    return iter(partial(file.read, 1 << 20), b"")
 
 
 def refused(origin: Origin, error: RefusedError) -> RefusedError:

@@ -3,7 +3,7 @@
 from contextlib import suppress
 from io import BytesIO
 from pathlib import Path
-from tempfile import SpooledTemporaryFile
+from tempfile import TemporaryFile
 from typing import IO, Any
 
 from pynetdicom.association import Association
@@ -23,7 +23,8 @@ class Incoming(BytesIO):
 
     def __init__(self, folder: Path, limit_bytes: int) -> None:
         super().__init__()
-        self._file = SpooledTemporaryFile(IN_MEMORY_BYTES, dir=str(folder))  # noqa: SIM115
+        self._folder = folder
+        self._file: IO[bytes] = BytesIO()
         self._error: OSError | None = None
         self._room = limit_bytes
 
@@ -31,6 +32,10 @@ class Incoming(BytesIO):
         if self._room >= 0 and not self._error:
             self._room -= len(data)
             try:
+                if isinstance(self._file, BytesIO) and self._file.tell() > IN_MEMORY_BYTES:
+                    held = self._file.getvalue()
+                    self._file = TemporaryFile(dir=self._folder)  # noqa: SIM115
+                    self._file.write(held)
                 self._file.write(data)
             except OSError as error:
                 self._error = error

@@ -17,10 +17,13 @@ import pytest
 from pydicom import Dataset, dcmread, uid
 from pynetdicom import evt
 from pynetdicom.sop_class import StudyRootQueryRetrieveInformationModelFind, Verification
+from sqlalchemy import event
+from sqlalchemy.exc import OperationalError
 
 from dicomnode.dicom.syntaxes import DECODABLE
 from dicomnode.errors import ConfigError
 from dicomnode.jobs.arrivals import Origin
+from dicomnode.node.dimse import PromptSocket
 from dicomnode.node.header import identity_of, read_header
 from tests.node.harness import all_jobs, association, contexts_for, image, part10, send
 from tests.peers import LOOPBACK, storescu, wait_until
@@ -230,9 +233,9 @@ def test_a_broken_or_stalled_caller_is_dropped_while_others_are_served(listen, o
 def test_a_sender_cut_off_half_way_leaves_nothing(listen):
     node, dataset = listen(), image(width=2000, height=2000)
 
-    def cut(event):
-        if len(event.data) > 100_000:
-            event.assoc.dul.socket.cut()
+    def cut(sent):
+        if len(sent.data) > 100_000:
+            sent.assoc.dul.socket.cut()
 
     handlers = [(evt.EVT_DATA_SENT, cut)]
     with association(node.port, contexts_for(dataset), evt_handlers=handlers) as opened:
@@ -271,6 +274,47 @@ def test_fifty_senders_at_once_are_all_served(listen):
         assert list(pool.map(store, images)) == [0] * 50
     stored = {job["sop_instance_uid"] for job in all_jobs(node.store)}
     assert stored == {dataset.SOPInstanceUID for dataset in images}
+
+
+@pytest.mark.parametrize("fails", [False, True])
+def test_arrivals_of_one_moment_share_a_commit_and_its_fate(listen, fails):
+    node, commits = listen(), []
+    group, content = node.intake._group, part10(image())
+
+    def on_commit(connection):
+        commits.append(connection)
+        if fails:
+            raise OperationalError(None, None, OSError("disk I/O error"))
+
+    event.listen(node.store.database.engine, "commit", on_commit)
+    with ThreadPoolExecutor(5) as pool, group._turn:
+        arrivals = [
+            pool.submit(node.intake.accept, io.BytesIO(content), Origin("A")) for _ in range(5)
+        ]
+        wait_until(lambda: len(group._waiting) == 5)
+        assert not any(arrival.done() for arrival in arrivals)
+    assert len(commits) == 1
+    if fails:
+        assert [arrival.exception().status for arrival in arrivals] == [0xA700] * 5
+        assert spooled(node) == []
+    else:
+        assert sorted(arrival.result() for arrival in arrivals) == [1, 2, 3, 4, 5]
+        assert len(all_jobs(node.store)) == len(spooled(node)) == 5
+
+
+def test_what_is_read_ahead_comes_out_in_order_however_it_is_asked_for(monkeypatch):
+    monkeypatch.setattr("dicomnode.node.dimse.READ_AHEAD_BYTES", 64)
+    rng = np.random.default_rng(0)
+    sent, received = rng.bytes(20_000), b""
+    with socket.create_server((LOOPBACK, 0)) as server:
+        with socket.create_connection(server.getsockname()) as caller:
+            caller.sendall(sent)
+        reader = PromptSocket.__new__(PromptSocket)
+        with server.accept()[0] as reader.socket:
+            while piece := reader.recv(wanted := int(rng.integers(1, 2 + len(received) // 50))):
+                received += piece
+                assert len(piece) == wanted or received == sent
+    assert received == sent
 
 
 def test_a_port_in_use_names_the_key(listen):
