@@ -47,7 +47,9 @@ class Analyser:
         anatomy = tidy(self.method.locate(radiograph), shape)
         taken = route(decision, anatomy, hints)
         if implant_length_mm is not None:
-            spacing = spacing_from_implant(implant_length_mm, spacing, anatomy.structures)
+            spacing = spacing_from_implant(
+                implant_length_mm, spacing, anatomy.structures, self.settings.least_confidence
+            )
         scale = scale_of(spacing, anatomy.structures, shape)
         objects = run_pipelines(taken.view, anatomy.structures, scale, hints, self.settings)
         return Findings(

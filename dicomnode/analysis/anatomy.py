@@ -18,6 +18,9 @@ class Landmarks:
     confidence: float | None = None
     """The chance that the level from these points is right."""
 
+    def doubted(self, least_confidence: float) -> bool:
+        return self.confidence is not None and self.confidence < least_confidence
+
 
 @dataclass(frozen=True)
 class Structure:

@@ -31,7 +31,7 @@ def measure_sites(structure: Structure, scale: Scale, least_confidence: float) -
             site = replace(site, not_measurable=f"the {_REFERENCE[structure.kind]} is not seen")
         elif not bone:
             site = replace(site, not_measurable="the bone margin is not seen")
-        elif site.confidence is not None and site.confidence < least_confidence:
+        elif landmarks.doubted(least_confidence):
             site = replace(site, not_measurable="the model is unsure of the landmarks")
         else:
             site = _with_level(site, reference, bone, landmarks.apex, axis, scale)

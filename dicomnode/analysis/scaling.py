@@ -52,7 +52,10 @@ def _mm_per_pixel(structure: Structure) -> float | None:
 
 
 def spacing_from_implant(
-    length_mm: float, spacing: Spacing | None, structures: Sequence[Structure]
+    length_mm: float,
+    spacing: Spacing | None,
+    structures: Sequence[Structure],
+    least_confidence: float,
 ) -> Spacing:
     """The spacing at which the fixture, from shoulder to tip, has its known length."""
     if not 0 < length_mm < math.inf:
@@ -62,7 +65,8 @@ def spacing_from_implant(
     for implant in (s for s in structures if s.kind is Kind.IMPLANT):
         shoulder = mean_point(site.reference for site in implant.sites)
         tip = mean_point(site.apex for site in implant.sites)
-        if shoulder and tip and shoulder != tip:
+        doubted = [site.doubted(least_confidence) for site in implant.sites if site.reference]
+        if shoulder and tip and shoulder != tip and not any(doubted):
             lengths.append(scale.length(shoulder, tip))
     if not lengths:
         raise UnreadableError(

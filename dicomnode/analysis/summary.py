@@ -12,6 +12,8 @@ from dicomnode.analysis.terms import Band, DefectClass, Kind, Surface, View
 
 USUAL_ROOT_MM = 12.0
 """Ranks a site that has only a level against one that has a percentage; never reported."""
+CONFLICT_MM, CONFLICT_PERCENT = 2.0, 15.0
+"""Two images of one site differ by less, unless one is misread or shows another tooth."""
 
 
 class Outcome(StrEnum):
@@ -92,7 +94,7 @@ class _Sighting:
 
 def summarise(images: Sequence[StudyImage], limits: BandLimits) -> StudySummary:
     """`images` are in the order in which the summary is to number them."""
-    sites = [_merge(sightings, limits) for sightings in _by_site(images)]
+    sites = [site for sightings in _by_site(images) for site in _reconcile(sightings, limits)]
     measured = tuple(site for site in sites if not site.not_measurable)
     worst = _worst(measured, Kind.TOOTH, limits)
     ages = {image.findings.age_years for image in images if image.findings} - {None}
@@ -127,6 +129,18 @@ def _by_site(images: Sequence[StudyImage]) -> Iterator[list[_Sighting]]:
                     others.append([sighting])
     yield from (confirmed[key] for key in sorted(confirmed))
     yield from others
+
+
+def _reconcile(sightings: Sequence[_Sighting], limits: BandLimits) -> Iterator[SummarySite]:
+    """The merged site, and then each much worse reading, which merging must not hide."""
+    merged = _merge(sightings, limits)
+    yield merged
+    for sighting in sightings:
+        site = sighting.site
+        deeper = (site.level_mm or 0) - (merged.level_mm or 0)
+        greater = (site.loss_percent or 0) - (merged.loss_percent or 0)
+        if deeper >= CONFLICT_MM or greater >= CONFLICT_PERCENT:
+            yield replace(_merge([sighting], limits), name=f"{merged.name}, conflicting reading")
 
 
 def _merge(sightings: Sequence[_Sighting], limits: BandLimits) -> SummarySite:

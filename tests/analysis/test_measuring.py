@@ -156,6 +156,7 @@ def test_a_known_implant_length_is_the_scale(options):
     [
         ((implant(root=None), tooth(x=300)), 10, "no implant is seen from shoulder to tip"),
         ((implant(root=100), implant(x=300, root=120)), 10, "differ in length"),
+        ((implant(confidence=0.01),), 10, "no implant is seen from shoulder to tip"),
         ((implant(),), 0, "cannot be 0 mm long"),
     ],
 )

@@ -42,13 +42,24 @@ def test_a_confirmed_tooth_takes_millimetres_from_the_bitewing_and_percent_from_
     summary = summary_of(
         image(molar(19, 100, confidence=0.5), teeth=(36,), view=View.BITEWING),
         image(molar(30, confidence=0.9), teeth=(36,)),
-        image(molar(45, confidence=0.6), teeth=(36,)),
+        image(molar(35, confidence=0.6), teeth=(36,)),
         image(molar(None), teeth=(36,), view=View.BITEWING),
     )
     assert [site.name for site in summary.sites] == ["tooth 36, distal", "tooth 36, mesial"]
     site = summary.sites[0]
     assert (site.level_mm, site.loss_percent, site.band) == (1.9, 20.0, Band.NORMAL)
     assert (site.images, summary.not_measurable) == ((1, 2, 3, 4), ())
+
+
+def test_merging_never_hides_a_much_worse_reading():
+    for options in ({}, {"spacing": None}):
+        summary = summary_of(
+            image(molar(15, confidence=0.9), teeth=(36,), **options),
+            image(molar(57, confidence=0.6), teeth=(36,), **options),
+        )
+        assert [site.loss_percent for site in summary.sites] == [10.0, 38.0] * 2
+        assert summary.worst.name == "tooth 36, distal, conflicting reading"
+        assert summary.worst.images == (2,)
 
 
 def test_teeth_that_the_header_does_not_confirm_are_listed_by_image():
