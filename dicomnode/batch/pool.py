@@ -1,43 +1,27 @@
 """Worker processes in which a task that crashes or hangs takes no other task with it."""
 
-import multiprocessing
-import os
-import signal
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from multiprocessing.connection import Connection, wait
-from typing import Any, Generic, TypeVar
+from typing import Any, TypeVar
 
+from dicomnode.child import Child, ChildDiedError
 from dicomnode.errors import DicomnodeError
 
 Task = TypeVar("Task")
 Answer = TypeVar("Answer")
 
 
-class _Worker(Generic[Task]):
-    def __init__(self, prepare: Callable[[], Callable[[Task], Any]]) -> None:
-        context = multiprocessing.get_context("spawn")
-        self.connection, theirs = context.Pipe()
-        self.process = context.Process(target=_work, args=(prepare, theirs), daemon=True)
-        self.process.start()
-        theirs.close()
-        self.index: int | None = None
-        """Of the task in hand; None while the process starts."""
-        self.deadline = float("inf")
+class _Worker(Child):
+    index: int | None = None
+    """Of the task in hand; None while the process starts."""
+    deadline = float("inf")
 
-    def give(self, index: int, task: Task, timeout_seconds: float) -> None:
+    def give(self, index: int, task: object, timeout_seconds: float) -> None:
         self.index, self.deadline = index, time.monotonic() + timeout_seconds
-        with suppress(ConnectionError):  # a dead process shows when its answer is read
-            self.connection.send(task)
-
-    def stop(self) -> str:
-        """Says how the process ended."""
-        self.process.kill()
-        self.process.join()
-        self.connection.close()
-        code = self.process.exitcode or 0
-        return signal.Signals(-code).name if code < 0 else f"exit code {code}"
+        with suppress(ChildDiedError):  # it shows again when the answer is read
+            self.send(task)
 
 
 def isolated_map(
@@ -46,6 +30,7 @@ def isolated_map(
     lost: Callable[[Task, str], Answer],
     *,
     processes: int,
+    threads: int,
     timeout_seconds: float,
 ) -> Iterator[Answer]:
     """Answers in the order of the tasks.
@@ -55,30 +40,29 @@ def isolated_map(
     """
     waiting = list(enumerate(tasks))[::-1]
     answers: dict[int, Answer] = {}
-    workers: list[_Worker[Task]] = []
+    workers: list[_Worker] = []
 
-    def attend(worker: _Worker[Task]) -> None:
+    def attend(worker: _Worker) -> None:
         # Asked before the clock, since a slow reader of the answers may have held this loop up.
-        if worker.connection.poll():
+        if worker.pipe.poll():
             try:
-                message = worker.connection.recv()
-            except (EOFError, ConnectionError):
-                worker.process.join(1)
-                return drop(worker, f"crashed ({worker.stop()})")
+                message = worker.receive(0)
+            except ChildDiedError as error:
+                return drop(worker, f"crashed ({error})")
             if isinstance(message, DicomnodeError):
                 raise message
             if worker.index is not None:
                 answers[worker.index] = message
             if waiting:
                 return worker.give(*waiting.pop(), timeout_seconds)
-            worker.stop()
+            worker.close()
             workers.remove(worker)
         elif time.monotonic() > worker.deadline:
-            worker.stop()
             drop(worker, f"was stopped after {timeout_seconds:g} s (workers.timeout_seconds)")
         return None
 
-    def drop(worker: _Worker[Task], cause: str) -> None:
+    def drop(worker: _Worker, cause: str) -> None:
+        worker.close()
         if worker.index is None:
             raise DicomnodeError(f"a worker process {cause} while it was starting")
         answers[worker.index] = lost(tasks[worker.index], cause)
@@ -88,26 +72,23 @@ def isolated_map(
         for index in range(len(tasks)):
             while index not in answers:
                 while waiting and len(workers) < processes:
-                    workers.append(_Worker(prepare))
+                    workers.append(_Worker(_work, prepare, threads=threads))
                 patience = min(worker.deadline for worker in workers) - time.monotonic()
-                wait([worker.connection for worker in workers], min(patience, timeout_seconds))
+                wait([worker.pipe for worker in workers], min(patience, timeout_seconds))
                 for worker in list(workers):
                     attend(worker)
             yield answers.pop(index)
     finally:
         for worker in workers:
-            worker.stop()
+            worker.close()
 
 
-def _work(prepare: Callable[[], Callable[[Any], Any]], connection: Connection) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent stops its workers
-    os.dup2(2, 1)  # what a decoder prints must not get between the parent's JSON lines
-    with suppress(EOFError, ConnectionError):
-        try:
-            answer = prepare()
-        except DicomnodeError as error:
-            connection.send(error)
-            return
-        connection.send(None)
-        while True:
-            connection.send(answer(connection.recv()))
+def _work(pipe: Connection, prepare: Callable[[], Callable[[Any], Any]]) -> None:
+    try:
+        answer = prepare()
+    except DicomnodeError as error:
+        pipe.send(error)
+        return
+    pipe.send(None)
+    while True:
+        pipe.send(answer(pipe.recv()))

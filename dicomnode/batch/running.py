@@ -71,6 +71,7 @@ class Batch:
             self._tasks,
             _lost,
             processes=processes,
+            threads=threads,
             timeout_seconds=workers.timeout_seconds,
         )
         for report, task in zip(reports, self._tasks, strict=True):

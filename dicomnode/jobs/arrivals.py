@@ -11,7 +11,6 @@ from dicomnode.jobs.states import Channel, JobState, Verdict
 from dicomnode.jobs.store import Store
 from dicomnode.jobs.studies import touch_study
 from dicomnode.jobs.tables import instances, jobs, now, results
-from dicomnode.jobs.wakeups import Topic
 
 
 @dataclass(frozen=True)
@@ -59,32 +58,6 @@ _OWN_RESULT = (
 def is_own_result(store: Store, sop_instance_uid: str | None) -> bool:
     with store.database.read() as connection:
         return connection.scalar(_OWN_RESULT, {"uid": sop_instance_uid}) is not None
-
-
-def record_arrival(
-    store: Store,
-    origin: Origin,
-    identity: Identity,
-    *,
-    size_bytes: int,
-    file: str | None,
-    verdict: Verdict | None = None,
-    old_study: bool = False,
-) -> int:
-    """Returns the job's id once it is on disk. With a verdict the job ends at once."""
-    with store.database.write() as connection:
-        job_id = add_arrival(
-            connection,
-            origin,
-            identity,
-            size_bytes=size_bytes,
-            file=file,
-            verdict=verdict,
-            old_study=old_study,
-        )
-    if not verdict:
-        store.wakeups.notify(Topic.JOBS)
-    return job_id
 
 
 def add_arrival(

@@ -9,6 +9,7 @@ from typing import Any
 
 from sqlalchemy.exc import IntegrityError
 
+from dicomnode.child import Child, ChildDiedError
 from dicomnode.config import Config
 from dicomnode.errors import ModelError
 from dicomnode.jobs import queue, roster
@@ -22,7 +23,7 @@ from dicomnode.jobs.store import Store
 from dicomnode.jobs.wakeups import Topic
 from dicomnode.node.logs import describe, log
 from dicomnode.node.messages import Fault, MethodLoader, Ready, Task, Unfit
-from dicomnode.node.process import WorkerDiedError, WorkerProcess
+from dicomnode.node.process import start_worker
 from dicomnode.node.service import LeasingLoop
 
 ROOM_FOR_RESULTS_BYTES = 50_000_000
@@ -37,7 +38,7 @@ class Keeper(LeasingLoop):
         self._store = store
         self._config = config
         self._load_method = load_method
-        self._worker: WorkerProcess | None = None
+        self._worker: Child | None = None
         self._ready: Ready | None = None
         self._first_start = threading.Event()
         self._failed_starts = 0
@@ -88,9 +89,9 @@ class Keeper(LeasingLoop):
             log("worker_died", f"The process of {self.name} has ended", logging.WARNING)
         self._end_worker()
         try:
-            self._worker = WorkerProcess(self._worker_config(), self._load_method)
+            self._worker = start_worker(self._worker_config(), self._load_method)
             greeting = self._worker.receive(LONGEST_START_SECONDS) or Unfit("The start timed out")
-        except (WorkerDiedError, OSError) as error:
+        except (ChildDiedError, OSError) as error:
             greeting = Unfit(f"A worker process ended while starting ({error})")
         if isinstance(greeting, Ready):
             self._ready, self._failed_starts, self._reported = greeting, 0, -float("inf")
@@ -142,10 +143,10 @@ class Keeper(LeasingLoop):
             roster.report_worker(self._store, self.name, self._ready.device, self._ready.algorithm)
             self._reported = time.monotonic()
 
-    def _handle(self, worker: WorkerProcess, claim: Claim) -> None:
+    def _handle(self, worker: Child, claim: Claim) -> None:
         try:
             self._converse(worker, claim)
-        except WorkerDiedError as error:
+        except ChildDiedError as error:
             self._end_worker()
             if self.stopping.is_set():
                 queue.requeue_job(self._store, claim, "the node was stopped")
@@ -160,7 +161,7 @@ class Keeper(LeasingLoop):
                 self._end_worker()
             raise
 
-    def _converse(self, worker: WorkerProcess, claim: Claim) -> None:
+    def _converse(self, worker: Child, claim: Claim) -> None:
         store, deadline = self._store, time.monotonic() + self._config.workers.timeout_seconds
         path = store.spool.path(claim.file or "")
         self._mid_task = True
@@ -226,7 +227,7 @@ class _OverdueError(Exception):
     pass
 
 
-def _await(worker: WorkerProcess, deadline: float) -> Any:
+def _await(worker: Child, deadline: float) -> Any:
     if (answer := worker.receive(max(0.0, deadline - time.monotonic()))) is None:
         raise _OverdueError
     return answer

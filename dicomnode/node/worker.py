@@ -3,7 +3,7 @@
 import time
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from multiprocessing.connection import Connection
 
 from dicomnode.analysis.analyser import Analyser
@@ -24,23 +24,22 @@ GPU_IS_FULL = "the GPU ran out of memory"
 
 def work(pipe: Connection, config: Config, load_method: MethodLoader) -> None:
     silence_libraries()
-    with suppress(EOFError, ConnectionError):  # the keeper has gone
-        try:
-            method = load_method(config)
-        except DicomnodeError as error:
-            pipe.send(Unfit(str(error)))
-            return
-        except RuntimeError as error:
-            if not _says_gpu_is_full(error):
-                raise
-            pipe.send(Unfit(f"The model cannot be loaded: {GPU_IS_FULL}", gpu_is_full=True))
-            return
-        warnings.simplefilter("ignore")  # from here on one might quote a header
-        analyser = Analyser(method, config.analysis, config.rules)
-        pipe.send(Ready(method.device_name, method.algorithm))
-        while True:
-            if answer := _answer(pipe, config, analyser, pipe.recv()):
-                pipe.send(answer)
+    try:
+        method = load_method(config)
+    except DicomnodeError as error:
+        pipe.send(Unfit(str(error)))
+        return
+    except RuntimeError as error:
+        if not _says_gpu_is_full(error):
+            raise
+        pipe.send(Unfit(f"The model cannot be loaded: {GPU_IS_FULL}", gpu_is_full=True))
+        return
+    warnings.simplefilter("ignore")  # from here on one might quote a header
+    analyser = Analyser(method, config.analysis, config.rules)
+    pipe.send(Ready(method.device_name, method.algorithm))
+    while True:
+        if answer := _answer(pipe, config, analyser, pipe.recv()):
+            pipe.send(answer)
 
 
 def _answer(

@@ -148,7 +148,7 @@ def test_an_input_that_crashes_hangs_or_raises_fails_alone(tmp_path, capfd):
     assert [int(report.path.stem) for report in reports] == list(range(len(widths)))
     failed = {int(r.path.stem): r.reason for r in reports if r.outcome != "analysed"}
     assert failed.keys() == {1, 3, 4}
-    assert "crashed (SIGKILL)" in failed[1] and "stopped after 3 s" in failed[3]
+    assert "crashed (Killed)" in failed[1] and "stopped after 3 s" in failed[3]
     assert "KeyError" in failed[4] and "Doe" not in failed[4]
     assert capfd.readouterr().out == ""
 

@@ -12,12 +12,12 @@ from dicomnode.analysis.terms import Pipeline
 from dicomnode.config.retention import RetentionSettings
 from dicomnode.console import looking
 from dicomnode.jobs import retention, search
-from dicomnode.jobs.arrivals import Identity, Origin, record_arrival
+from dicomnode.jobs.arrivals import Identity, Origin
 from dicomnode.jobs.queries import audit_trail, job_details
 from dicomnode.jobs.search import JobFilter, find_jobs
 from dicomnode.jobs.states import JobState
 from dicomnode.jobs.tables import instances, jobs, studies
-from tests.jobs.rows import analysed_job
+from tests.jobs.rows import analysed_job, record_arrival
 
 MIDNIGHT = datetime(2026, 3, 10, 5, tzinfo=UTC)  # in the zone below
 

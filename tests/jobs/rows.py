@@ -6,10 +6,11 @@ from dicomnode.analysis.findings import Algorithm, Finding, Findings, Site
 from dicomnode.analysis.terms import Kind, Pipeline, Side, View
 from dicomnode.dicom.kinds import Result, ResultKind
 from dicomnode.jobs.analysed import Addressed, Analysed, Identified
-from dicomnode.jobs.arrivals import Identity, Origin, record_arrival
+from dicomnode.jobs.arrivals import Identity, Origin, add_arrival
 from dicomnode.jobs.completion import complete_job
 from dicomnode.jobs.outbox import register_destination
 from dicomnode.jobs.queue import claim_job
+from dicomnode.jobs.wakeups import Topic
 
 _numbers = itertools.count(1)
 
@@ -22,6 +23,13 @@ FINDINGS = Findings(
         Finding(Kind.TOOTH, "tooth 36", "36", (0, 0, 9, 9), sites=(Site(Side.LEFT, level_mm=3.2),)),
     ),
 )
+
+
+def record_arrival(store, origin, identity, **options):
+    with store.database.write() as connection:
+        job_id = add_arrival(connection, origin, identity, **options)
+    store.wakeups.notify(Topic.JOBS)
+    return job_id
 
 
 def arrive(store, uid=None, *, sender="SENSOR", position=1, file="spool/a.dcm", **options):

@@ -11,7 +11,7 @@ from dicomnode.dicom.kinds import Result, ResultKind
 from dicomnode.jobs import retention, strays, tables
 from dicomnode.jobs.actions import reanalyse_job, retry_delivery
 from dicomnode.jobs.analysed import Addressed
-from dicomnode.jobs.arrivals import Identity, Origin, record_arrival
+from dicomnode.jobs.arrivals import Identity, Origin
 from dicomnode.jobs.queries import job_details
 from dicomnode.jobs.queue import claim_job, end_job
 from dicomnode.jobs.settling import settle_job
@@ -20,7 +20,7 @@ from dicomnode.jobs.store import open_store
 from dicomnode.jobs.summaries import next_quiet_study, pass_over, store_summary
 from dicomnode.jobs.tables import deliveries, events, instances, results, studies
 from dicomnode.node.cleaner import Cleaner
-from tests.jobs.rows import complete
+from tests.jobs.rows import complete, record_arrival
 
 PATIENT = {"patient_id": "ID-4711", "patient_name": "Secret^Name", "accession_number": "ACC-0815"}
 SENT, COMMITTED = {"state": "sent"}, {"state": "committed", "commitment_uid": "1.5"}

@@ -10,7 +10,7 @@ from dicomnode.node.supervisor import Node
 from tests.dicom.test_inputs import LOSSY, converted
 from tests.node import scripted
 from tests.node.connected import address_of
-from tests.node.harness import ROOT, FakePacs, all_jobs, ended_jobs, image, make_config, part10
+from tests.node.harness import FakePacs, all_jobs, ended_jobs, image, make_config, part10
 from tests.peers import Orthanc, free_port, storescu, wait_until
 
 ROLES = [role for role in Role if role is not Role.CONSOLE]
@@ -85,9 +85,9 @@ def test_each_kind_of_result_is_skipped_with_its_own_or_a_coerced_uid(node, pacs
     assert [(job["state"], job["file"]) for job in jobs] == [("skipped", None)] * 12
 
 
-def test_orthanc_forwarding_everything_by_the_manuals_script_does_not_loop(tmp_path):
-    manual = (ROOT / "docs/connecting.md").read_text(encoding="utf-8")
-    (script := tmp_path / "forward.lua").write_text(manual.split("```lua")[1].split("```")[0])
+def test_orthanc_forwarding_even_our_results_does_not_loop(tmp_path):
+    script = tmp_path / "forward.lua"
+    script.write_text('function OnStoredInstance(id) SendToModality(id, "DICOMNODE") end')
     port = free_port()
     with Orthanc(tmp_path, modalities={"DICOMNODE": port}, LuaScripts=[str(script)]) as pacs:
         destinations = [address_of(pacs) | EVERY_KIND]
