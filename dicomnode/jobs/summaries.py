@@ -164,7 +164,7 @@ def _take(connection: Connection, study: QuietStudy, **columns: Any) -> bool:
     return bool(connection.execute(update).rowcount)
 
 
-def _members(rows: Sequence[Row[Any]]) -> tuple[Member, ...]:
+def _members(rows: Sequence[Row[*tuple[Any, ...]]]) -> tuple[Member, ...]:
     """Each image once, by its latest analysis; a later version that failed is listed as well."""
     standing: dict[object, Member] = {}
     failed_since: dict[object, Member] = {}
@@ -184,7 +184,7 @@ def _members(rows: Sequence[Row[Any]]) -> tuple[Member, ...]:
     return members if any(m.image.outcome is not Outcome.SKIPPED for m in members) else ()
 
 
-def _image(row: Row[Any]) -> StudyImage:
+def _image(row: Row[*tuple[Any, ...]]) -> StudyImage:
     uid = row.uid or "none"
     if row.moved_away:
         return StudyImage(uid, Outcome.SKIPPED, reason="sent again for another patient or study")
