@@ -7,6 +7,8 @@ from torch.nn import functional
 from dicomnode.methods.fused.frames import PATCH_HEIGHT, PATCH_WIDTH
 from dicomnode.methods.fused.network import (
     BONE,
+    CREST,
+    LANDMARKS,
     NOT_INTRAORAL,
     REFERENCE,
     Look,
@@ -42,12 +44,15 @@ def survey_losses(survey: Survey, batch: Batch) -> dict[str, Tensor]:
     named = chances.gather(1, scene.clamp_min(0)[:, None])[:, 0]
     regions = _binary(survey.regions, batch["regions"] / 255).mean(dim=(2, 3))
     frames = functional.smooth_l1_loss(survey.frames, batch["frames"], reduction="none", beta=0.05)
+    # A stump of an implant or a sliver of a tooth has few cells, yet matters as much as a molar.
+    smallness = (5 * (-batch["frames"][:, 4:].sum(dim=1, keepdim=True)).exp()).clamp(1, 6)
+    cores = _binary(survey.cores, batch["cores"]) * (1 + batch["cores"] * (smallness - 1))
     return {
         "scene": -0.5
         * torch.where(scene == UNKNOWN, chances[:, :NOT_INTRAORAL].logsumexp(1), named).mean(),
         "regions": 3 * _mean(regions, batch["regions_known"]),
-        "cores": 40 * _binary(survey.cores, batch["cores"]).mean(),
-        "frames": 4 * _mean(frames, batch["cores"].amax(dim=1, keepdim=True)),
+        "cores": 40 * cores.mean(),
+        "frames": 4 * _mean(frames, batch["cores"].amax(dim=1, keepdim=True) * smallness),
     }
 
 
@@ -63,9 +68,12 @@ def look_losses(look: Look, batch: Batch) -> dict[str, Tensor]:
         + _classes(look.tooth_type, rows("tooth_type"), weight)
         + _classes(look.mesial, rows("mesial"), weight)
     )
+    # Angular defects are so rare that "never" would otherwise be a good answer.
+    seen = rows("visibility") > 0
+    stakes = 1 + 4 * seen * (torch.arange(LANDMARKS, device=seen.device) % 4 == CREST)
     return {
         "masks": 8 * _mean(masks, rows("masks_known") * weight[:, None]),
-        "present": 3 * _mean(_binary(look.present, rows("visibility") > 0), weight[:, None]),
+        "present": 3 * _mean(_binary(look.present, seen) * stakes, weight[:, None]),
         "traits": 0.3 * traits,
         **_landmark_losses(look, batch),
     }

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 from torch.utils.data import Dataset
 
-from dicomnode.analysis.terms import Kind
+from dicomnode.analysis.terms import Kind, View
 from dicomnode.methods.fused.canvas import Grey
 from dicomnode.training.carving import Cut, carvable_sites, carve
 from dicomnode.training.decoys import decoy
@@ -42,4 +42,5 @@ def _rarity(example: Example) -> float:
     levels = [level for posed in example.structures for level in posed.levels()]
     deep = sum(level * example.mm_per_pixel >= DEEP_MM for level in levels)
     implants = any(posed.label.kind is Kind.IMPLANT for posed in example.structures)
-    return 1 + 0.25 * min(deep, 4) + 0.4 * implants
+    on_a_bitewing = example.scene == list(View).index(View.BITEWING)  # the rarest of all
+    return 1 + 0.25 * min(deep, 4) + implants * (3 if on_a_bitewing else 0.7)

@@ -20,6 +20,9 @@ from dicomnode.training.samples import Samples
 
 CHECKPOINT_SECONDS = 120
 REPORT_STEPS = 20
+SETTLING_FROM = 0.7
+"""From this share of the run on, normalisation uses its running statistics, as the node does:
+those of a small batch are noise that the last steps should not have to fit."""
 
 Report = Callable[[int, float, dict[str, float]], None]
 """Is told the step, the share of the run that is done, and the losses."""
@@ -104,6 +107,9 @@ def fit_network(
         rate = schedule.learning_rate * warmth * (0.51 + 0.49 * math.cos(math.pi * progress))
         for group in optimiser.param_groups:
             group["lr"] = rate * group["pace"]
+        for module in network.modules():
+            if isinstance(module, torch.nn.BatchNorm2d):
+                module.train(progress < SETTLING_FROM)
 
         batch = {name: tensor.to(device, non_blocking=True) for name, tensor in on_host.items()}
         with torch.autocast(device.type, torch.bfloat16, enabled=halved):
