@@ -2,6 +2,7 @@
 
 import json
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
@@ -26,12 +27,21 @@ _OVERHANG = 0.05
 
 _T = TypeVar("_T")
 _Entry = TypeVar("_Entry", bound=BaseModel)
-_Blankable = Annotated[_T | None, BeforeValidator(lambda value: value or None)]
+
+
+def _as_typed(case: Callable[[str], str]) -> BeforeValidator:
+    """Words are typed into a labelling tool by hand, in any case, or left blank."""
+    return BeforeValidator(
+        lambda word: case(word.strip()) or None if isinstance(word, str) else word
+    )
+
+
+_Word = Annotated[_T | None, _as_typed(str.lower)]
 
 
 class _Category(BaseModel):
     id: int
-    name: str
+    name: Annotated[str, _as_typed(str.lower)]
     keypoints: list[str] = []
 
 
@@ -40,15 +50,15 @@ class _Image(BaseModel):
     file_name: str
     width: int = Field(gt=0)
     height: int = Field(gt=0)
-    view: _Blankable[View] = None
-    mesial: _Blankable[Literal["left", "right", "mid"]] = None
-    nominal_mm_per_pixel: float | None = Field(None, gt=0)
+    view: _Word[View] = None
+    mesial: _Word[Literal["left", "right", "mid"]] = None
+    nominal_mm_per_pixel: FiniteFloat | None = Field(None, gt=0)
 
 
 class _Attributes(BaseModel):
-    arch: _Blankable[Arch] = None
-    type: _Blankable[Literal["I", "C", "P", "M", "D"]] = None
-    state: _Blankable[Literal["natural", "crowned", "not_assessable"]] = None
+    arch: _Word[Arch] = None
+    type: Annotated[Literal["I", "C", "P", "M", "D"] | None, _as_typed(str.upper)] = None
+    state: _Word[Literal["natural", "crowned", "not_assessable"]] = None
 
 
 class _Annotation(BaseModel):

@@ -47,6 +47,7 @@ def test_a_bad_label_names_its_image_annotation_and_cause(edited, fault, cause):
     [
         ({"file_name": "gone.png"}, "gone.png is not in"),
         ({"id": 2}, "id 2 is used twice"),
+        ({"nominal_mm_per_pixel": float("inf")}, "nominal_mm_per_pixel: .*finite"),
         ({"view": "occlusal"}, "image 1.png: view"),
     ],
 )
@@ -64,6 +65,15 @@ def test_labels_for_another_size_are_refused(edited):
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_labels_saved_on_windows_read_the_same(edited, labels, encoding):
     assert np.array_equal(points(edited(encoding=encoding)), points(read_labels(labels)))
+
+
+def test_words_typed_by_hand_read_the_same(edited):
+    def retype(coco):
+        coco["categories"][0]["name"] = "Tooth"
+        coco["annotations"][0]["attributes"] = {"arch": " Upper ", "type": "m", "state": ""}
+
+    tooth = edited(retype)[0].structures[0]
+    assert (tooth.kind, tooth.arch, tooth.tooth_type) == ("tooth", "upper", "molar")
 
 
 def test_keypoints_are_taken_by_name(edited, labels):
