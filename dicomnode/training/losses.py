@@ -93,7 +93,7 @@ def _landmark_losses(look: Look, batch: Batch) -> dict[str, Tensor]:
     measured = trust[..., [REFERENCE, BONE]].amin(dim=-1)
     mm = batch["mm_per_pixel"].repeat_interleave(batch["points"].shape[1])[:, None]
     # Deep sites are rare, and an average over all sites would happily underestimate them.
-    depth = 1 + (levels(truth) * mm - DEEP_MM + 1).clamp(0, 2) * 0.5 * (measured > 0)
+    depth = 1 + (levels(truth) * mm - DEEP_MM + 1).clamp(0, 2) * 1.5 * (measured > 0)
     trust = trust * depth[..., None]
     trust = torch.cat([trust[..., :2], trust[..., 2:] * 0.5], dim=-1)
 
@@ -104,8 +104,10 @@ def _landmark_losses(look: Look, batch: Batch) -> dict[str, Tensor]:
     surprise = -(peaks * look.heatmaps.reshape(peaks.shape).log_softmax(dim=-1)).sum(-1)
     misses = ((found - truth).square().sum(-1) + 0.25).sqrt()
     level_misses = functional.smooth_l1_loss(levels(found), levels(truth), reduction="none")
+    # Reading a deep site as shallower is the error that harms a patient.
+    level_misses = level_misses * (1 + (depth > 1.5) * (levels(found) < levels(truth)))
     return {
         "heatmaps": _mean(surprise, trust),
         "points": 0.12 * _mean(misses, trust),
-        "levels": 0.12 * _mean(level_misses, measured * depth),
+        "levels": 0.2 * _mean(level_misses, measured * depth),
     }
