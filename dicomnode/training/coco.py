@@ -11,8 +11,10 @@ import cv2
 import numpy as np
 from pydantic import BaseModel, BeforeValidator, Field, FiniteFloat, ValidationError
 
+from dicomnode.analysis.settings import AnalysisSettings
 from dicomnode.analysis.terms import Arch, Kind, ToothType, View
-from dicomnode.errors import LabelError
+from dicomnode.dicom.reading import read_picture
+from dicomnode.errors import DicomnodeError, LabelError
 from dicomnode.methods.fused.canvas import Floats, Grey
 
 TOOTH_TYPES = dict(zip("ICPMD", ToothType, strict=True))
@@ -106,10 +108,10 @@ class LabelledImage:
 
 def read_grey(path: Path) -> Grey:
     """The pixels as analysis would see them."""
-    pixels = cv2.imread(str(path), cv2.IMREAD_GRAYSCALE | cv2.IMREAD_IGNORE_ORIENTATION)
-    if pixels is None:
-        raise LabelError(f"{path} is not a picture that can be read")
-    return np.asarray(pixels)
+    try:
+        return read_picture(path, max_pixels=AnalysisSettings().max_pixels).pixels
+    except DicomnodeError as error:
+        raise LabelError(f"{path}: {error}") from error
 
 
 def read_labels(path: Path) -> list[LabelledImage]:

@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -34,7 +34,6 @@ class Recipe:
     """Weights to fine-tune; without, the encoder starts from public checkpoints."""
     not_intraoral: Sequence[Path] = ()
     seed: int = 0
-    shape: Shape = field(default_factory=Shape)
 
     def checkpoint_name(self) -> str:
         """Only the very same run resumes; the number of loaders changes nothing in it."""
@@ -61,7 +60,7 @@ def train(recipe: Recipe, out: Path, device: torch.device, report: Report) -> Pa
         held_out = 0
 
     torch.manual_seed(recipe.seed)
-    model = load_model(recipe.start) if recipe.start else Model(Network(recipe.shape))
+    model = load_model(recipe.start) if recipe.start else Model(Network(Shape()))
     if not recipe.start:
         start_pretrained(model.network.encoder)
     out.mkdir(parents=True, exist_ok=True)

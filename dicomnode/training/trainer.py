@@ -42,8 +42,6 @@ def _optimiser(network: Network, device: torch.device) -> torch.optim.AdamW:
     groups: dict[tuple[float, bool], list[torch.Tensor]] = {}
     for name, parameter in network.named_parameters():
         pace = 0.7 if name.startswith("encoder") else 1.0
-        if network.shape.tokens and name.startswith("encoder.context"):
-            pace = 0.08  # DINOv2 forgets what it knows at the convolutions' rate
         groups.setdefault((pace, name.endswith("weight") and parameter.ndim > 1), []).append(
             parameter
         )

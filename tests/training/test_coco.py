@@ -1,6 +1,7 @@
 import json
 import shutil
 
+import cv2
 import numpy as np
 import pytest
 
@@ -74,6 +75,13 @@ def test_words_typed_by_hand_read_the_same(edited):
 
     tooth = edited(retype)[0].structures[0]
     assert (tooth.kind, tooth.arch, tooth.tooth_type) == ("tooth", "upper", "molar")
+
+
+def test_a_twelve_bit_picture_reads_like_its_eight_bit_twin(edited):
+    image = edited()[0]
+    plain = image.read()
+    cv2.imwrite(str(image.path), plain.astype(np.uint16) * 16)
+    assert np.abs(image.read().astype(int) - plain).max() <= 1
 
 
 def test_keypoints_are_taken_by_name(edited, labels):

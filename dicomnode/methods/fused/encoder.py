@@ -1,7 +1,6 @@
 """The encoder: ResNet stages for detail, transformer blocks for context.
 
-Written out here, with the layer names of the pretrained checkpoints, so that running the node
-needs neither timm nor torchvision.
+Written out here, so that running the node needs neither timm nor torchvision.
 """
 
 from dataclasses import dataclass
@@ -12,16 +11,13 @@ from torch.nn import functional
 
 from dicomnode.methods.fused.canvas import HEIGHT, WIDTH
 
-TOKEN_PIXELS = 14
-
 
 @dataclass(frozen=True)
 class Shape:
     stages: tuple[int, ...] = (2, 3, 5)
-    """ResNet-34 blocks at strides 4, 8 and, where there are no tokens, 16."""
+    """ResNet-34 blocks at strides 4, 8 and 16."""
     blocks: int = 2
-    tokens: tuple[int, int] | None = None
-    """Rows and columns of DINOv2 tokens; without, the blocks work on the last ResNet stage."""
+    """Transformer blocks at stride 32."""
 
 
 class Convolution(nn.Module):
@@ -80,11 +76,11 @@ class Attention(nn.Module):
 
 
 class Transformer(nn.Module):
-    def __init__(self, embed: nn.Module, width: int, grid: tuple[int, int], blocks: int) -> None:
+    def __init__(self, width: int, blocks: int) -> None:
         super().__init__()
-        self.embed, self.grid = embed, grid
+        self.embed, self.grid = Convolution(width, width, 3, 2), (HEIGHT // 32, WIDTH // 32)
         self.summary = nn.Parameter(torch.zeros(1, 1, width))
-        self.position = nn.Parameter(torch.randn(1, grid[0] * grid[1], width) * 0.1)
+        self.position = nn.Parameter(torch.randn(1, self.grid[0] * self.grid[1], width) * 0.1)
         self.blocks = nn.Sequential(*(Attention(width) for _ in range(blocks)))
         self.norm = nn.LayerNorm(width, 1e-6)
 
@@ -100,7 +96,6 @@ class Encoder(nn.Module):
 
     def __init__(self, shape: Shape) -> None:
         super().__init__()
-        self.tokens = shape.tokens
         self.stem = Convolution(1, 64, 7, 2)
         widths = [64 << level for level in range(len(shape.stages))]
         self.stages = nn.ModuleList(
@@ -110,20 +105,12 @@ class Encoder(nn.Module):
             )
             for width, depth in zip(widths, shape.stages, strict=True)
         )
-        if shape.tokens:
-            embed = nn.Conv2d(1, 384, TOKEN_PIXELS, TOKEN_PIXELS)
-            self.context = Transformer(embed, 384, shape.tokens, shape.blocks)
-        else:
-            grid = HEIGHT // 32, WIDTH // 32
-            self.context = Transformer(Convolution(256, 256, 3, 2), 256, grid, shape.blocks)
-        self.widths = [*widths, 384 if shape.tokens else 256]
+        self.context = Transformer(widths[-1], shape.blocks)
+        self.widths = [*widths, widths[-1]]
 
     def forward(self, picture: Tensor) -> list[Tensor]:
         x = functional.max_pool2d(self.stem(picture), 3, 2, 1).relu_()
         maps = []
         for stage in self.stages:
             maps.append(x := stage(x))
-        if self.tokens:
-            size = [count * TOKEN_PIXELS for count in self.tokens]
-            x = functional.interpolate(picture.float(), size, mode="bilinear", antialias=True)
-        return [*maps, self.context(x.to(picture.dtype))]
+        return [*maps, self.context(x)]

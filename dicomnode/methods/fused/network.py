@@ -97,7 +97,7 @@ class Network(nn.Module):
         self.shape = shape
         self.encoder = Encoder(shape)
         *fine, coarsest = self.encoder.widths
-        outputs = [64, 96, 128][: len(fine)]
+        outputs = [64, 96, 128]
         self.merges = nn.ModuleList(map(Merge, [*outputs[1:], coarsest], fine, outputs))
         self.scene = nn.Linear(coarsest, NOT_INTRAORAL + 1)
         self.regions = nn.Conv2d(64, 3, 1)
