@@ -35,7 +35,7 @@ class AnalysisSettings(BaseModel):
     method: str = "fused"
     device: Literal["auto", "cpu", "cuda"] = "auto"
     bands: BandLimits = BandLimits()
-    least_confidence: float = Field(default=0.2, ge=0, le=1)
+    least_confidence: float = Field(default=0.1, ge=0, le=1)
     """A site that the method is less sure of is reported as not measurable."""
     max_pixels: int = Field(default=25_000_000, gt=0)
     """A larger image is refused before it is decoded."""
