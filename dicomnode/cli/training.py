@@ -12,7 +12,7 @@ from dicomnode.cli.options import ConfigOption
 from dicomnode.errors import DicomnodeError
 
 STEPS, FINE_TUNING_STEPS = 12_000, 600
-LEARNING_RATE, FINE_TUNING_RATE = 1e-3, 1e-4
+LEARNING_RATE, FINE_TUNING_RATE = 8e-4, 1e-4
 
 
 def _require(module: str) -> None:

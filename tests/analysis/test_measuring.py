@@ -125,7 +125,7 @@ def test_a_defect_is_at_least_one_and_a_half_millimetres_deep(options, crest_y, 
         (tooth(level=math.nan), "the bone margin is not seen"),
         (tooth(sites=()), "the cemento-enamel junction is not seen"),
         (implant(sites=()), "the shoulder is not seen"),
-        (tooth(level=60, crest=(70, 120), confidence=0.19), "the model is unsure of the landmarks"),
+        (tooth(level=60, crest=(70, 120), confidence=0.09), "the model is unsure of the landmarks"),
         (tooth(confidence=math.nan), "the model is unsure of the landmarks"),
     ],
 )
@@ -141,7 +141,7 @@ def test_a_site_that_is_not_measurable_has_a_reason_and_neither_points_nor_numbe
 
 
 def test_the_least_confidence_itself_is_enough():
-    assert site_of(tooth(confidence=0.2)).level_mm == 3.0
+    assert site_of(tooth(confidence=0.1)).level_mm == 3.0
 
 
 @pytest.mark.parametrize("options", [{}, {"spacing": None}], ids=["spacing", "none"])

@@ -50,7 +50,13 @@ def test_the_demo_prints_findings_says_they_are_generated_and_writes_pictures(tm
     run = dicomnode("demo", cwd=tmp_path)
     assert run.returncode == 0, run.stderr
     assert "radiographs are generated" in run.stdout
-    for words in ("bitewing by the picture", "an implant is seen", " mm ", "research use"):
+    for words in (
+        "bitewing by the picture",
+        "implant 46, distal",
+        " mm ",
+        "narrow defect",
+        "research use",
+    ):
         assert words in run.stdout
     assert len(list((tmp_path / "dicomnode-demo").glob("*.png"))) == len(Scene)
 

@@ -38,6 +38,7 @@ def test_it_measures_generated_radiographs_near_their_truth(fused, scene):
         assert anatomy.intraoral
         assert anatomy.view == made.anatomy.view
         assert {s.kind for s in anatomy.structures} == {s.kind for s in made.anatomy.structures}
+        assert {s.arch for s in anatomy.structures} == {s.arch for s in made.anatomy.structures}
         for truth in lines(made.anatomy):
             sites += 1
             same_side = [site for site in lines(anatomy) if site.side == truth.side]

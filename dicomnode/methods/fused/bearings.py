@@ -8,7 +8,7 @@ from dicomnode.analysis.terms import Arch, Side
 from dicomnode.methods.fused.canvas import Floats
 from dicomnode.methods.fused.frames import picture_right
 
-UPRIGHT_ODDS = 3.0
+UPRIGHT_ODDS = 5.0
 """Log odds that a picture with standing teeth is not upside down, before looking at it."""
 LEAST_MESIAL_CHANCE = 0.8
 
