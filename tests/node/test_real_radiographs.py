@@ -1,7 +1,6 @@
 """The main job on real radiographs: storescu, the served node, Orthanc."""
 
 import math
-import subprocess
 
 import numpy as np
 
@@ -11,8 +10,9 @@ from dicomnode.jobs.store import open_store
 from dicomnode.training.coco import read_grey, read_labels
 from dicomnode.training.evaluation.matching import labelled_reading
 from tests import radiographs
-from tests.node.harness import SEG, SR, Served, ended_jobs, write_config
-from tests.peers import LOOPBACK, Orthanc, program, storescu
+from tests.dicom.cases import complaints
+from tests.node.harness import SEG, SR, Served, ended_jobs, part10, write_config
+from tests.peers import LOOPBACK, Orthanc, storescu
 
 EVERY = 9
 
@@ -20,11 +20,6 @@ EVERY = 9
 def saved(dataset, path):
     dataset.save_as(path, enforce_file_format=True)
     return path
-
-
-def complaints(path):
-    checked = subprocess.run([program("dciodvfy"), path], capture_output=True, text=True)
-    return [line for line in checked.stderr.splitlines() if line.startswith("Error")]
 
 
 def distances_to_drawn_lines(image, report):
@@ -58,7 +53,5 @@ def test_orthanc_gets_valid_results_with_lines_where_the_labels_are(tmp_path):
     for image, source in zip(images, sources, strict=True):
         report, masks = (stored[source.StudyInstanceUID, kind] for kind in (SR, SEG))
         distances += distances_to_drawn_lines(image, report)
-        assert complaints(saved(masks, tmp_path / "seg.dcm")) == []
-        assert complaints(saved(report, tmp_path / "sr.dcm")) == []
-        subprocess.run([program("dsrdump"), tmp_path / "sr.dcm"], capture_output=True, check=True)
+        assert complaints(part10(report), tmp_path) + complaints(part10(masks), tmp_path) == []
     assert np.mean(np.array(distances) < 0.04) > 0.8  # 0.04 of a sensor is about 1.5 mm
