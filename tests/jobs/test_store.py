@@ -1,4 +1,6 @@
 import re
+import sqlite3
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 from pathlib import Path
@@ -13,7 +15,7 @@ from dicomnode.errors import DicomnodeError
 from dicomnode.jobs import migrations, tables
 from dicomnode.jobs.errors import StoreError
 from dicomnode.jobs.queries import job_details
-from dicomnode.jobs.store import open_store
+from dicomnode.jobs.store import SQLITE_FILE, open_store
 from tests.jobs.rows import analysed_job, arrive
 
 
@@ -30,6 +32,14 @@ def test_several_roles_can_start_on_an_empty_database_at_once(config):
     assert [arrive(store) for store in stores] == [1, 2, 3]
     for store in stores:
         store.close()
+
+
+def test_a_start_waits_for_another_that_is_just_creating_the_file(tmp_path):
+    other = sqlite3.connect(tmp_path / SQLITE_FILE, isolation_level=None, check_same_thread=False)
+    other.execute("BEGIN IMMEDIATE")
+    threading.Timer(0.3, other.close).start()
+    with open_store(Config(data_dir=tmp_path)) as store:
+        assert arrive(store) == 1
 
 
 def test_a_database_from_a_newer_version_is_left_alone(config, store):
