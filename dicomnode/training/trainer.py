@@ -2,7 +2,6 @@
 
 import copy
 import math
-import os
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -13,6 +12,7 @@ import torch
 from torch.optim.swa_utils import get_ema_multi_avg_fn
 from torch.utils.data import DataLoader
 
+from dicomnode.config.workers import usable_cores
 from dicomnode.methods.fused.method import fastest_precision
 from dicomnode.methods.fused.network import Network
 from dicomnode.training.losses import look_losses, survey_losses
@@ -35,7 +35,7 @@ class Schedule:
     learning_rate: float
     minutes: float = math.inf
     """The schedule is compressed to end by then, if the steps would take longer."""
-    loaders: int = min((os.cpu_count() or 1) - 1, 14)
+    loaders: int = min(usable_cores() - 1, 14)
 
 
 def _optimiser(network: Network, device: torch.device) -> torch.optim.AdamW:
