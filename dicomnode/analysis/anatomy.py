@@ -31,6 +31,9 @@ class Landmarks:
     """True from a method that gives no points, and only says which defect is here, if any."""
     defect_class: DefectClass | None = None
 
+    def doubted(self, least_confidence: float) -> bool:
+        return self.confidence is not None and self.confidence < least_confidence
+
 
 @dataclass(frozen=True)
 class Structure:

@@ -7,19 +7,28 @@ from torch.nn import functional
 from dicomnode.methods.fused.frames import PATCH_HEIGHT, PATCH_WIDTH
 from dicomnode.methods.fused.network import (
     BONE,
+    CREST,
+    LANDMARKS,
     NOT_INTRAORAL,
     REFERENCE,
     Look,
+    Network,
     Survey,
     expected_points,
     patch_cells,
 )
 from dicomnode.training.examples import DEEP_MM, UNKNOWN
-
-Batch = dict[str, Tensor]
+from dicomnode.training.trainer import Tensors, quickly
 
 PEAK_PIXELS = 2.5
 """The width of a landmark's target peak, on the canvas."""
+
+
+def network_losses(network: Network, batch: Tensors) -> Tensors:
+    with quickly(batch["canvas"].device):
+        survey = network.survey(batch["canvas"])
+        look = network.look(survey, batch["patch_map"])
+    return survey_losses(survey, batch) | look_losses(look, batch)
 
 
 def _mean(losses: Tensor, weights: Tensor) -> Tensor:
@@ -37,21 +46,24 @@ def _classes(logits: Tensor, truth: Tensor, weights: Tensor) -> Tensor:
     return _mean(losses, weights * (truth != UNKNOWN))
 
 
-def survey_losses(survey: Survey, batch: Batch) -> dict[str, Tensor]:
+def survey_losses(survey: Survey, batch: Tensors) -> Tensors:
     scene, chances = batch["scene"], survey.scene.log_softmax(dim=1)
     named = chances.gather(1, scene.clamp_min(0)[:, None])[:, 0]
     regions = _binary(survey.regions, batch["regions"] / 255).mean(dim=(2, 3))
     frames = functional.smooth_l1_loss(survey.frames, batch["frames"], reduction="none", beta=0.05)
+    # A stump of an implant or a sliver of a tooth has few cells, yet matters as much as a molar.
+    smallness = (5 * (-batch["frames"][:, 4:].sum(dim=1, keepdim=True)).exp()).clamp(1, 6)
+    cores = _binary(survey.cores, batch["cores"]) * (1 + batch["cores"] * (smallness - 1))
     return {
         "scene": -0.5
         * torch.where(scene == UNKNOWN, chances[:, :NOT_INTRAORAL].logsumexp(1), named).mean(),
         "regions": 3 * _mean(regions, batch["regions_known"]),
-        "cores": 40 * _binary(survey.cores, batch["cores"]).mean(),
-        "frames": 4 * _mean(frames, batch["cores"].amax(dim=1, keepdim=True)),
+        "cores": 40 * cores.mean(),
+        "frames": 4 * _mean(frames, batch["cores"].amax(dim=1, keepdim=True) * smallness),
     }
 
 
-def look_losses(look: Look, batch: Batch) -> dict[str, Tensor]:
+def look_losses(look: Look, batch: Tensors) -> Tensors:
     def rows(name: str) -> Tensor:
         return batch[name].flatten(0, 1)
 
@@ -63,15 +75,18 @@ def look_losses(look: Look, batch: Batch) -> dict[str, Tensor]:
         + _classes(look.tooth_type, rows("tooth_type"), weight)
         + _classes(look.mesial, rows("mesial"), weight)
     )
+    # Angular defects are so rare that "never" would otherwise be a good answer.
+    seen = rows("visibility") > 0
+    stakes = 1 + 4 * seen * (torch.arange(LANDMARKS, device=seen.device) % 4 == CREST)
     return {
         "masks": 8 * _mean(masks, rows("masks_known") * weight[:, None]),
-        "present": 3 * _mean(_binary(look.present, rows("visibility") > 0), weight[:, None]),
+        "present": 3 * _mean(_binary(look.present, seen) * stakes, weight[:, None]),
         "traits": 0.3 * traits,
         **_landmark_losses(look, batch),
     }
 
 
-def _landmark_losses(look: Look, batch: Batch) -> dict[str, Tensor]:
+def _landmark_losses(look: Look, batch: Tensors) -> Tensors:
     """Worked out in canvas pixels, over patches by sides by landmarks."""
     reach = batch["patch_map"].flatten(0, 1)[..., :2].norm(dim=1)[:, None, None]
     truth = batch["points"].view(-1, 2, 4, 2) * reach
@@ -85,7 +100,7 @@ def _landmark_losses(look: Look, batch: Batch) -> dict[str, Tensor]:
     measured = trust[..., [REFERENCE, BONE]].amin(dim=-1)
     mm = batch["mm_per_pixel"].repeat_interleave(batch["points"].shape[1])[:, None]
     # Deep sites are rare, and an average over all sites would happily underestimate them.
-    depth = 1 + (levels(truth) * mm - DEEP_MM + 1).clamp(0, 2) * 0.5 * (measured > 0)
+    depth = 1 + (levels(truth) * mm - DEEP_MM + 1).clamp(0, 2) * 1.5 * (measured > 0)
     trust = trust * depth[..., None]
     trust = torch.cat([trust[..., :2], trust[..., 2:] * 0.5], dim=-1)
 
@@ -96,8 +111,10 @@ def _landmark_losses(look: Look, batch: Batch) -> dict[str, Tensor]:
     surprise = -(peaks * look.heatmaps.reshape(peaks.shape).log_softmax(dim=-1)).sum(-1)
     misses = ((found - truth).square().sum(-1) + 0.25).sqrt()
     level_misses = functional.smooth_l1_loss(levels(found), levels(truth), reduction="none")
+    # Reading a deep site as shallower is the error that harms a patient.
+    level_misses = level_misses * (1 + (depth > 1.5) * (levels(found) < levels(truth)))
     return {
         "heatmaps": _mean(surprise, trust),
         "points": 0.12 * _mean(misses, trust),
-        "levels": 0.12 * _mean(level_misses, measured * depth),
+        "levels": 0.2 * _mean(level_misses, measured * depth),
     }

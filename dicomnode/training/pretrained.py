@@ -1,18 +1,19 @@
-"""Starting the encoder from public checkpoints."""
+"""Starting a network from an ImageNet checkpoint."""
 
 import re
-from pathlib import Path
+from collections.abc import Callable, Mapping
 
-import torch
 from safetensors.torch import load_file
 from torch import Tensor
-from torch.nn import functional
 
+from dicomnode.errors import ModelError
 from dicomnode.methods.fused.encoder import Encoder
 
-RESNET, DINO = "timm/resnet34.a1_in1k", "facebook/dinov2-small"
+RESNET = "timm/resnet34.a1_in1k"
 
-_RESNET_NAMES = {
+Renames = Mapping[str, str | Callable[[re.Match[str]], str]]
+
+_OUR_NAMES: Renames = {
     r"^conv1": "stem.conv",
     r"^bn1": "stem.norm",
     r"^layer(\d)": lambda match: f"stages.{int(match[1]) - 1}",
@@ -23,44 +24,20 @@ _RESNET_NAMES = {
     r"downsample\.0": "shortcut.conv",
     r"downsample\.1": "shortcut.norm",
 }
-_DINO_NAMES = {
-    r"^encoder\.layer": "context.blocks",
-    r"^embeddings\.patch_embeddings\.projection": "context.embed",
-    r"attention\.output\.dense": "out",
-    r"layer_(scale\d)\.lambda1": r"\1",
-    r"mlp\.": "",
-}
 
 
-def fetch(name: str) -> Path:
+def grey_checkpoint(model: str, renames: Renames, stem: str) -> dict[str, Tensor]:
+    """The public weights under new names, with the first convolution, `stem`, on one channel."""
     from huggingface_hub import hf_hub_download
 
-    return Path(hf_hub_download(name, "model.safetensors"))
+    try:
+        state = load_file(hf_hub_download(model, "model.safetensors"))
+    except OSError as error:
+        raise ModelError(f"cannot download {model}, which training starts from: {error}") from error
+    for pattern, replacement in renames.items():
+        state = {re.sub(pattern, replacement, name): tensor for name, tensor in state.items()}
+    return state | {stem: state[stem].sum(dim=1, keepdim=True)}  # grey is the three colours alike
 
 
 def start_pretrained(encoder: Encoder) -> None:
-    state = renamed(load_file(fetch(RESNET)), _RESNET_NAMES)
-    if encoder.tokens:
-        state |= _dino(encoder.tokens)
-    for name in {"stem.conv.weight", "context.embed.weight"} & state.keys():
-        state[name] = state[name].sum(dim=1, keepdim=True)  # grey is the three colours alike
-    encoder.load_state_dict(state, strict=False)
-
-
-def renamed(state: dict[str, Tensor], names: dict) -> dict[str, Tensor]:  # type: ignore[type-arg]
-    for pattern, replacement in names.items():
-        state = {re.sub(pattern, replacement, name): tensor for name, tensor in state.items()}
-    return state
-
-
-def _dino(grid: tuple[int, int]) -> dict[str, Tensor]:
-    state = renamed(load_file(fetch(DINO)), _DINO_NAMES)
-    for name in [name for name in state if ".query." in name]:
-        parts = [state[name.replace("query", part)] for part in ("query", "key", "value")]
-        state[name.replace("attention.attention.query", "qkv")] = torch.cat(parts)
-    positions = state["embeddings.position_embeddings"].float()
-    square = positions[:, 1:].reshape(1, 37, 37, -1).permute(0, 3, 1, 2)
-    fitted = functional.interpolate(square, grid, mode="bicubic", antialias=True)
-    state["context.position"] = fitted.flatten(2).transpose(1, 2)
-    state["context.summary"] = state["embeddings.cls_token"] + positions[:, :1]
-    return state
+    encoder.load_state_dict(grey_checkpoint(RESNET, _OUR_NAMES, "stem.conv.weight"), strict=False)

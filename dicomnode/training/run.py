@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +17,7 @@ from dicomnode.methods.fused.weights import Model, load_model, save_model
 from dicomnode.training.calibration import calibrate
 from dicomnode.training.coco import read_grey, read_labels
 from dicomnode.training.examples import prepare, shrunk
+from dicomnode.training.losses import network_losses
 from dicomnode.training.pretrained import start_pretrained
 from dicomnode.training.samples import Samples
 from dicomnode.training.trainer import Report, Schedule, fit_network
@@ -34,7 +35,6 @@ class Recipe:
     """Weights to fine-tune; without, the encoder starts from public checkpoints."""
     not_intraoral: Sequence[Path] = ()
     seed: int = 0
-    shape: Shape = field(default_factory=Shape)
 
     def checkpoint_name(self) -> str:
         """Only the very same run resumes; the number of loaders changes nothing in it."""
@@ -61,13 +61,15 @@ def train(recipe: Recipe, out: Path, device: torch.device, report: Report) -> Pa
         held_out = 0
 
     torch.manual_seed(recipe.seed)
-    model = load_model(recipe.start) if recipe.start else Model(Network(recipe.shape))
+    model = load_model(recipe.start) if recipe.start else Model(Network(Shape()))
     if not recipe.start:
         start_pretrained(model.network.encoder)
     out.mkdir(parents=True, exist_ok=True)
     checkpoint = out / recipe.checkpoint_name()
     samples = Samples(shuffled[held_out:], decoys, recipe.seed)
-    network = fit_network(model.network, samples, recipe.schedule, device, checkpoint, report)
+    network = fit_network(
+        model.network, samples, network_losses, recipe.schedule, device, checkpoint, report
+    )
     model = replace(model, network=network)
     save_model(replace(model, calibration=calibrate(model, shuffled[:held_out], device)), weights)
     checkpoint.unlink(missing_ok=True)

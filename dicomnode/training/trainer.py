@@ -1,28 +1,35 @@
-"""The training loop, with checkpoints that resume."""
+"""The training loop of every network, with checkpoints that resume."""
 
 import copy
 import math
-import os
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any, TypeVar
 
 import cv2
 import torch
+from torch import Tensor
 from torch.optim.swa_utils import get_ema_multi_avg_fn
-from torch.utils.data import DataLoader
+from torch.utils.data import DataLoader, Dataset
 
+from dicomnode.config.workers import usable_cores
 from dicomnode.methods.fused.method import fastest_precision
-from dicomnode.methods.fused.network import Network
-from dicomnode.training.losses import look_losses, survey_losses
-from dicomnode.training.samples import Samples
 
 CHECKPOINT_SECONDS = 120
 REPORT_STEPS = 20
+SETTLING_FROM = 0.7
+"""From this share of the run on, normalisation uses its running statistics, as the node does:
+those of a small batch are noise that the last steps should not have to fit."""
 
+Tensors = dict[str, Tensor]
+Losses = Callable[[Any, Tensors], Tensors]
+"""Of a network on a batch."""
 Report = Callable[[int, float, dict[str, float]], None]
 """Is told the step, the share of the run that is done, and the losses."""
+
+_Network = TypeVar("_Network", bound=torch.nn.Module)
 
 
 @dataclass(frozen=True)
@@ -32,15 +39,18 @@ class Schedule:
     learning_rate: float
     minutes: float = math.inf
     """The schedule is compressed to end by then, if the steps would take longer."""
-    loaders: int = min((os.cpu_count() or 1) - 1, 14)
+    loaders: int = min(usable_cores() - 1, 14)
 
 
-def _optimiser(network: Network, device: torch.device) -> torch.optim.AdamW:
+def quickly(device: torch.device) -> torch.autocast:
+    halved = fastest_precision(device) != torch.float32
+    return torch.autocast(device.type, torch.bfloat16, enabled=halved)
+
+
+def _optimiser(network: torch.nn.Module) -> torch.optim.AdamW:
     groups: dict[tuple[float, bool], list[torch.Tensor]] = {}
     for name, parameter in network.named_parameters():
         pace = 0.7 if name.startswith("encoder") else 1.0
-        if network.shape.tokens and name.startswith("encoder.context"):
-            pace = 0.08  # DINOv2 forgets what it knows at the convolutions' rate
         groups.setdefault((pace, name.endswith("weight") and parameter.ndim > 1), []).append(
             parameter
         )
@@ -49,7 +59,8 @@ def _optimiser(network: Network, device: torch.device) -> torch.optim.AdamW:
             {"params": parameters, "pace": pace, "weight_decay": 0.05 * decays}
             for (pace, decays), parameters in groups.items()
         ],
-        fused=device.type == "cuda",
+        betas=(0.9, 0.99),
+        fused=True,
     )
 
 
@@ -58,17 +69,18 @@ def _one_thread(_: int) -> None:
 
 
 def fit_network(
-    network: Network,
-    samples: Samples,
+    network: _Network,
+    samples: Dataset[Any],
+    losses_of: Losses,
     schedule: Schedule,
     device: torch.device,
     checkpoint: Path,
     report: Report,
-) -> Network:
+) -> _Network:
     """Train, or go on from `checkpoint`; the result is the running average of the weights."""
     network.to(device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
-    average, optimiser = copy.deepcopy(network), _optimiser(network, device)
-    parts: dict[str, Network | torch.optim.Optimizer] = {
+    average, optimiser = copy.deepcopy(network), _optimiser(network)
+    parts: dict[str, torch.nn.Module | torch.optim.Optimizer] = {
         "network": network,
         "average": average,
         "optimiser": optimiser,
@@ -91,7 +103,6 @@ def fit_network(
         [tensor for tensor in each.state_dict().values() if tensor.is_floating_point()]
         for each in (network, average)
     )
-    halved = fastest_precision(device) != torch.float32
     torch.backends.cudnn.benchmark = True
     saved_at = time.monotonic()
     started = saved_at - spent
@@ -104,17 +115,17 @@ def fit_network(
         rate = schedule.learning_rate * warmth * (0.51 + 0.49 * math.cos(math.pi * progress))
         for group in optimiser.param_groups:
             group["lr"] = rate * group["pace"]
+        for module in network.modules():
+            if isinstance(module, torch.nn.BatchNorm2d):
+                module.train(progress < SETTLING_FROM)
 
         batch = {name: tensor.to(device, non_blocking=True) for name, tensor in on_host.items()}
-        with torch.autocast(device.type, torch.bfloat16, enabled=halved):
-            survey = network.survey(batch["canvas"])
-            look = network.look(survey, batch["patch_map"])
-        losses = survey_losses(survey, batch) | look_losses(look, batch)
+        losses = losses_of(network, batch)
         optimiser.zero_grad()
         torch.stack(list(losses.values())).sum().backward()  # type: ignore[no-untyped-call]
-        torch.nn.utils.clip_grad_norm_(network.parameters(), 5)
-        optimiser.step()
-        get_ema_multi_avg_fn(min(0.999, step / (step + 9)))(averaged, current, step)  # type: ignore[no-untyped-call]
+        if torch.nn.utils.clip_grad_norm_(network.parameters(), 5).isfinite():
+            optimiser.step()
+        get_ema_multi_avg_fn(min(0.999, step / (step + 14)))(averaged, current, step)  # type: ignore[no-untyped-call]
 
         if step % REPORT_STEPS == 0 or step == done + 1:
             report(step, progress, {name: loss.item() for name, loss in losses.items()})

@@ -14,7 +14,7 @@ from dicomnode.methods.published.enhancing import Treatment
 from dicomnode.methods.published.weights import loaded
 from dicomnode.methods.published.yolo import detection_network
 
-SIDE = 512
+SIDE = 320
 LEAST_SCORE = 0.5
 _STRIDE = 32
 _SAME_OVERLAP = 0.5

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 import torch
-from safetensors.torch import load_file
 from torch.nn import functional
 
 from dicomnode.methods.published.crops import cropped
@@ -16,9 +15,10 @@ from dicomnode.training import pretrained
 from dicomnode.training.carving import Cut
 from dicomnode.training.coco import LabelledImage
 from dicomnode.training.examples import Example
-from dicomnode.training.published.loop import Lesson, Tensors, quickly
+from dicomnode.training.published.lesson import Lesson
 from dicomnode.training.published.scenes import gathered, interdental_regions, with_carvings
 from dicomnode.training.published.varying import Pose, chance, spread
+from dicomnode.training.trainer import Tensors, quickly
 
 BACKBONE = "timm/efficientnet_b0.ra_in1k"
 _CUTS = (Cut.HORIZONTAL, Cut.SHAM, Cut.ANGULAR, Cut.ANGULAR)
@@ -46,8 +46,7 @@ def region_samples(images: Sequence[LabelledImage], treat: Treatment) -> list[di
 
 
 def angle_lesson(images: Sequence[LabelledImage], treat: Treatment) -> Lesson:
-    network, state = angle_network(), load_file(pretrained.fetch(BACKBONE))
-    state["conv_stem.weight"] = state["conv_stem.weight"].sum(dim=1, keepdim=True)
+    network, state = angle_network(), pretrained.grey_checkpoint(BACKBONE, {}, "conv_stem.weight")
     state |= {"classifier.weight": torch.zeros(3, 1280), "classifier.bias": torch.zeros(3)}
     network.load_state_dict(state)
     samples = region_samples(images, treat)

@@ -16,9 +16,10 @@ from dicomnode.methods.published.enhancing import Treatment
 from dicomnode.methods.published.yolo import detection_network
 from dicomnode.training.coco import LabelledImage
 from dicomnode.training.examples import Example
-from dicomnode.training.published.loop import Lesson, Tensors, quickly
+from dicomnode.training.published.lesson import Lesson
 from dicomnode.training.published.scenes import gathered, interdental_regions
 from dicomnode.training.published.varying import Pose, chance, retoned, spread
+from dicomnode.training.trainer import Tensors, quickly
 
 _MOST_THINGS = 40
 _COMPASS = np.array([[np.cos(a), np.sin(a)] for a in np.arange(24) * np.pi / 12])

@@ -19,10 +19,10 @@ from dicomnode.training.coco import LabelledImage
 from dicomnode.training.progress import training_progress
 from dicomnode.training.published.classing import angle_lesson
 from dicomnode.training.published.detecting import detector_lesson
-from dicomnode.training.published.loop import Lesson, teach
+from dicomnode.training.published.lesson import Lesson
 from dicomnode.training.published.segmenting import segmenter_lesson
 from dicomnode.training.published.teeth import filter_lesson, regressor_lesson
-from dicomnode.training.trainer import Report, Schedule
+from dicomnode.training.trainer import Report, Schedule, fit_network
 
 
 @dataclass(frozen=True)
@@ -37,12 +37,12 @@ def angle_course(treat: enhancing.Treatment) -> Course:
 
 COURSES = {
     **{
-        part: Course(partial(detector_lesson, treat=treat), Schedule(5000, 32, 3e-3))
+        part: Course(partial(detector_lesson, treat=treat), Schedule(2600, 16, 3e-3))
         for part, treat in DETECTOR_TREATMENTS.items()
     },
-    Part.TOOTH_FILTER: Course(filter_lesson, Schedule(1000, 64, 2e-3)),
+    Part.TOOTH_FILTER: Course(filter_lesson, Schedule(1200, 32, 2e-3)),
     Part.SEGMENTER: Course(segmenter_lesson, Schedule(5000, 32, 1e-3)),
-    Part.REGRESSOR: Course(regressor_lesson, Schedule(6000, 96, 1.5e-3)),
+    Part.REGRESSOR: Course(regressor_lesson, Schedule(3600, 16, 1e-3)),
     Part.ANGLE_CLASSIFIER: angle_course(enhancing.edge_chain),
 }
 
@@ -73,9 +73,14 @@ def train_part(
         steps=limits.steps or course.schedule.steps,
         batch_size=limits.batch_size or course.schedule.batch_size,
         minutes=limits.minutes - (time.monotonic() - started) / 60,
+        loaders=0,
     )
-    teach(lesson, schedule, device, report)
-    save_weights(lesson.network, path)
+    checkpoint = path.with_suffix(".checkpoint")
+    network = fit_network(
+        lesson.network, lesson, lesson.losses, schedule, device, checkpoint, report
+    )
+    save_weights(network, path)
+    checkpoint.unlink(missing_ok=True)
 
 
 def train_missing(

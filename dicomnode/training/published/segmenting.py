@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 import torch
-from safetensors.torch import load_file
 from torch import Tensor
 from torch.nn import functional
 from torchvision.ops import roi_align
@@ -21,14 +20,15 @@ from dicomnode.methods.published.segmenter import CROP_SIZE, Tissue, mask_networ
 from dicomnode.training import pretrained
 from dicomnode.training.coco import LabelledImage
 from dicomnode.training.examples import Example
-from dicomnode.training.published.loop import Lesson, Tensors, quickly
+from dicomnode.training.published.lesson import Lesson
 from dicomnode.training.published.scenes import gathered, with_carvings
 from dicomnode.training.published.teeth import CUTS, loose_pose, stored_size, stored_window
 from dicomnode.training.published.tissues import tissue_masks
 from dicomnode.training.published.varying import retoned, spread
+from dicomnode.training.trainer import Tensors, quickly
 
 BACKBONE = "timm/resnet18.a1_in1k"
-_BACKBONE_NAMES = {
+_BACKBONE_NAMES: pretrained.Renames = {
     r"^(conv|bn)1": r"stem.\g<1>1",
     r"bn(\d)": r"conv\1.norm",
     r"^layer(\d)": lambda match: f"res{int(match[1]) + 1}",
@@ -50,8 +50,7 @@ def segmenter_lesson(images: Sequence[LabelledImage]) -> Lesson:
                     yield {"planes": np.stack([cropped(pixels, window, size), *masks])}
 
     network = mask_network()
-    state = pretrained.renamed(load_file(pretrained.fetch(BACKBONE)), _BACKBONE_NAMES)
-    state["stem.conv1.weight"] = state["stem.conv1.weight"].sum(dim=1, keepdim=True)
+    state = pretrained.grey_checkpoint(BACKBONE, _BACKBONE_NAMES, "stem.conv1.weight")
     backbone = network.backbone.bottom_up
     backbone.load_state_dict({name: state[name] for name in backbone.state_dict()})
     return Lesson(network, gathered(images, derive), _losses)

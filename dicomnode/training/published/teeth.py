@@ -25,9 +25,10 @@ from dicomnode.methods.published.yolo import classification_network
 from dicomnode.training.carving import Cut
 from dicomnode.training.coco import LabelledImage
 from dicomnode.training.examples import Example, Posed
-from dicomnode.training.published.loop import Lesson, Tensors, quickly
+from dicomnode.training.published.lesson import Lesson
 from dicomnode.training.published.scenes import gathered, left_to_right, with_carvings
 from dicomnode.training.published.varying import Pose, retoned, spread
+from dicomnode.training.trainer import Tensors, quickly
 
 SLACK = 1.25
 """A stored crop is this much larger than the network's, to leave room for a detector's errors."""
