@@ -48,6 +48,12 @@ def train(
     batch_size: Annotated[
         int | None, typer.Option(min=1, help=f"Pictures per step; for `fused`, {BATCH_SIZE}.")
     ] = None,
+    learning_rate: Annotated[
+        float | None,
+        typer.Option(
+            min=0, help=f"For `fused`, {LEARNING_RATE:g}, or {FINE_TUNING_RATE:g} with --from."
+        ),
+    ] = None,
     seed: Annotated[int, typer.Option(min=0)] = 0,
     config: ConfigOption = None,
 ) -> None:
@@ -73,7 +79,7 @@ def train(
         train_missing(
             {out / part.file_name: COURSES[part] for part in PARTS[method]},
             [image for path in labels for image in read_labels(path)],
-            Limits(steps, batch_size, minutes or math.inf, seed),
+            Limits(steps, batch_size, learning_rate, minutes or math.inf, seed),
             choose_device(settings.analysis.device),
         )
         print(f"{method} is trained. To use it, set models_dir to {out.resolve()}")
@@ -81,7 +87,7 @@ def train(
     schedule = Schedule(
         steps or (FINE_TUNING_STEPS if start else STEPS),
         batch_size or BATCH_SIZE,
-        FINE_TUNING_RATE if start else LEARNING_RATE,
+        learning_rate or (FINE_TUNING_RATE if start else LEARNING_RATE),
         minutes or math.inf,
     )
     weights = named_weights(start, settings.models_dir) if start else None

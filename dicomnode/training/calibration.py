@@ -25,7 +25,7 @@ def calibrate(model: Model, examples: list[Example], device: torch.device) -> tu
 
 
 def _outcomes(method: Fused, example: Example) -> list[tuple[Floats, bool]]:
-    sight = method.see(fit(example.pixels))
+    (sight,) = method.see([fit(example.pixels)])
     found = [s for patch in sight.patches for s in patch.sightings if s.gives_a_level()]
     if not found:
         return []

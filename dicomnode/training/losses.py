@@ -4,8 +4,10 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from dicomnode.methods.fused.closeup import CloseUp
 from dicomnode.methods.fused.frames import PATCH_HEIGHT, PATCH_WIDTH
 from dicomnode.methods.fused.network import (
+    APEX,
     BONE,
     CREST,
     LANDMARKS,
@@ -14,8 +16,8 @@ from dicomnode.methods.fused.network import (
     Look,
     Network,
     Survey,
+    cell_grid,
     expected_points,
-    patch_cells,
 )
 from dicomnode.training.examples import DEEP_MM, UNKNOWN
 from dicomnode.training.trainer import Tensors, quickly
@@ -87,34 +89,59 @@ def look_losses(look: Look, batch: Tensors) -> Tensors:
 
 
 def _landmark_losses(look: Look, batch: Tensors) -> Tensors:
-    """Worked out in canvas pixels, over patches by sides by landmarks."""
-    reach = batch["patch_map"].flatten(0, 1)[..., :2].norm(dim=1)[:, None, None]
-    truth = batch["points"].view(-1, 2, 4, 2) * reach
-    found = expected_points(look.heatmaps)[0].view(-1, 2, 4, 2) * reach
-    visibility = batch["visibility"].view(-1, 2, 4)
-    trust = (visibility > 0) * (0.4 + 0.3 * visibility) * batch["patch_weight"].view(-1, 1, 1)
-
-    def levels(points: Tensor) -> Tensor:
-        return ((points[..., BONE, :] - points[..., REFERENCE, :]).square().sum(-1) + 0.01).sqrt()
-
-    measured = trust[..., [REFERENCE, BONE]].amin(dim=-1)
-    mm = batch["mm_per_pixel"].repeat_interleave(batch["points"].shape[1])[:, None]
+    reach = batch["patch_map"].flatten(0, 1)[..., :2].norm(dim=1).repeat_interleave(2, dim=0)
+    truth = batch["points"].view(-1, 4, 2)
+    mm = batch["mm_per_pixel"].repeat_interleave(len(truth) // len(batch["points"]))
+    trust = _trust(batch["visibility"].view(-1, 4))
+    trust = trust * batch["patch_weight"].flatten().repeat_interleave(2)[:, None]
     # Deep sites are rare, and an average over all sites would happily underestimate them.
-    depth = 1 + (levels(truth) * mm - DEEP_MM + 1).clamp(0, 2) * 1.5 * (measured > 0)
-    trust = trust * depth[..., None]
-    trust = torch.cat([trust[..., :2], trust[..., 2:] * 0.5], dim=-1)
+    depth = _levels(truth * reach[:, None]) * mm * (trust[:, :APEX].amin(dim=1) > 0)
+    trust = trust * (1 + (depth - DEEP_MM + 1).clamp(0, 2) * 1.5)[:, None]
+    trust = torch.cat([trust[:, :APEX], trust[:, APEX:] * 0.5], dim=1)
+    heatmaps = look.heatmaps.reshape(-1, 4, PATCH_HEIGHT, PATCH_WIDTH)
+    return _site_losses(heatmaps, truth, trust, reach, mm)
 
-    cell = torch.stack([reach[..., 0] / PATCH_WIDTH, reach[..., 1] / PATCH_HEIGHT], dim=-1) * 2
-    width = (0.55 * cell).clamp_min(PEAK_PIXELS)[..., None, :]
-    cells = patch_cells(truth.device) * reach[..., None, :]
-    peaks = (-0.5 * ((cells - truth[..., None, :]) / width).square().sum(-1)).softmax(dim=-1)
-    surprise = -(peaks * look.heatmaps.reshape(peaks.shape).log_softmax(dim=-1)).sum(-1)
+
+def close_up_losses(network: CloseUp, batch: Tensors) -> Tensors:
+    with quickly(batch["window"].device):
+        detail = network(batch["window"])
+    trust = _trust(batch["visibility"])
+    return {
+        "defect": _binary(detail.defect, trust[:, -1] > 0).mean(),
+        **_site_losses(
+            detail.heatmaps, batch["points"], trust, batch["reach"], batch["mm_per_pixel"]
+        ),
+    }
+
+
+def _trust(visibility: Tensor) -> Tensor:
+    """An estimated point counts for less than a clear one."""
+    return (visibility > 0) * (0.4 + 0.3 * visibility)
+
+
+def _levels(points: Tensor) -> Tensor:
+    return ((points[:, BONE] - points[:, REFERENCE]).square().sum(-1) + 0.01).sqrt()
+
+
+def _site_losses(
+    heatmaps: Tensor, points: Tensor, trust: Tensor, reach: Tensor, mm_per_pixel: Tensor
+) -> Tensors:
+    """Over sites by landmarks, in canvas pixels: `reach` is half of each site's map in those."""
+    rows, columns = heatmaps.shape[2:]
+    reach = reach[:, None]
+    truth, found = points * reach, expected_points(heatmaps)[0] * reach
+    cell = 2 * reach / reach.new_tensor([columns, rows])
+    width = (0.55 * cell).clamp_min(PEAK_PIXELS)[:, None]
+    cells = cell_grid(rows, columns, truth.device) * reach[:, None]
+    peaks = (-0.5 * ((cells - truth[:, :, None]) / width).square().sum(-1)).softmax(dim=-1)
+    surprise = -(peaks * heatmaps.flatten(2).log_softmax(dim=-1)).sum(-1)
     misses = ((found - truth).square().sum(-1) + 0.25).sqrt()
-    level_misses = functional.smooth_l1_loss(levels(found), levels(truth), reduction="none")
+    level, wanted = _levels(found), _levels(truth)
     # Reading a deep site as shallower is the error that harms a patient.
-    level_misses = level_misses * (1 + (depth > 1.5) * (levels(found) < levels(truth)))
+    harm = 1 + (wanted * mm_per_pixel > DEEP_MM - 0.5) * (level < wanted)
+    level_misses = functional.smooth_l1_loss(level, wanted, reduction="none") * harm
     return {
         "heatmaps": _mean(surprise, trust),
         "points": 0.12 * _mean(misses, trust),
-        "levels": 0.2 * _mean(level_misses, measured * depth),
+        "levels": 0.2 * _mean(level_misses, trust[:, :APEX].amin(dim=1)),
     }

@@ -11,20 +11,27 @@ import torch
 
 from dicomnode.errors import LabelError, ModelError
 from dicomnode.methods.fused.canvas import Grey
+from dicomnode.methods.fused.closeup import CloseUp
 from dicomnode.methods.fused.encoder import Shape
 from dicomnode.methods.fused.network import Network
 from dicomnode.methods.fused.weights import Model, load_model, save_model
 from dicomnode.training.calibration import calibrate
 from dicomnode.training.coco import read_grey, read_labels
-from dicomnode.training.examples import prepare, shrunk
-from dicomnode.training.losses import network_losses
+from dicomnode.training.examples import Example, prepare, shrunk
+from dicomnode.training.losses import close_up_losses, network_losses
 from dicomnode.training.pretrained import start_pretrained
 from dicomnode.training.samples import Samples
 from dicomnode.training.trainer import Report, Schedule, fit_network
+from dicomnode.training.windows import Windows
 
 HELD_OUT_SHARE = 0.06
 """Of the pictures, kept from training to calibrate the confidence."""
 LEAST_HELD_OUT = 20
+CLOSE_UP_BATCH_SIZE = 32
+CLOSE_UP_PACE = 2.5
+"""The close-up's steps and learning rate over the first look's; its samples are cheap."""
+CLOSE_UP_TIME = 0.35
+"""Its share of the run."""
 
 
 @dataclass(frozen=True)
@@ -36,13 +43,13 @@ class Recipe:
     not_intraoral: Sequence[Path] = ()
     seed: int = 0
 
-    def checkpoint_name(self) -> str:
+    def checkpoints(self, out: Path) -> list[Path]:
         """Only the very same run resumes; the number of loaders changes nothing in it."""
         same = replace(self, schedule=replace(self.schedule, loaders=0))
         digest = hashlib.sha256(repr(same).encode())
         for path in filter(None, (*self.labels, self.start)):
             digest.update(path.read_bytes())
-        return f"checkpoint-{digest.hexdigest()[:12]}.pt"
+        return [out / f"checkpoint-{digest.hexdigest()[:12]}-{number}.pt" for number in (1, 2)]
 
 
 def train(recipe: Recipe, out: Path, device: torch.device, report: Report) -> Path:
@@ -65,15 +72,46 @@ def train(recipe: Recipe, out: Path, device: torch.device, report: Report) -> Pa
     if not recipe.start:
         start_pretrained(model.network.encoder)
     out.mkdir(parents=True, exist_ok=True)
-    checkpoint = out / recipe.checkpoint_name()
-    samples = Samples(shuffled[held_out:], decoys, recipe.seed)
-    network = fit_network(
-        model.network, samples, network_losses, recipe.schedule, device, checkpoint, report
-    )
-    model = replace(model, network=network)
+    model = _fitted(model, recipe, shuffled[held_out:], decoys, out, device, report)
     save_model(replace(model, calibration=calibrate(model, shuffled[:held_out], device)), weights)
-    checkpoint.unlink(missing_ok=True)
+    for checkpoint in recipe.checkpoints(out):
+        checkpoint.unlink(missing_ok=True)
     return weights
+
+
+def _fitted(
+    model: Model,
+    recipe: Recipe,
+    examples: list[Example],
+    decoys: list[Grey],
+    out: Path,
+    device: torch.device,
+    report: Report,
+) -> Model:
+    """The close-up, then the first look."""
+    schedule, close_up, windows = recipe.schedule, model.close_up, Windows(examples, recipe.seed)
+    first, second = recipe.checkpoints(out)
+
+    def reporter(start: float, share: float) -> Report:
+        return lambda step, done, losses: report(step, start + share * done, losses)
+
+    if windows.sites:
+        if not close_up:
+            close_up = CloseUp()
+            close_up.encoder.load_state_dict(model.network.encoder.state_dict(), strict=False)
+        own = replace(
+            schedule,
+            steps=round(schedule.steps * CLOSE_UP_PACE),
+            batch_size=CLOSE_UP_BATCH_SIZE,
+            learning_rate=schedule.learning_rate * CLOSE_UP_PACE,
+            minutes=schedule.minutes * CLOSE_UP_TIME,
+        )
+        tell = reporter(0, CLOSE_UP_TIME)
+        close_up = fit_network(close_up, windows, close_up_losses, own, device, first, tell)
+    samples, rest = Samples(examples, decoys, recipe.seed), 1 - CLOSE_UP_TIME
+    own, tell = replace(schedule, minutes=schedule.minutes * rest), reporter(CLOSE_UP_TIME, rest)
+    network = fit_network(model.network, samples, network_losses, own, device, second, tell)
+    return replace(model, network=network, close_up=close_up)
 
 
 def _pictures(folder: Path) -> list[Grey]:

@@ -14,7 +14,7 @@ def _noise() -> NDArray[np.float32]:
     return np.random.default_rng(0).standard_normal((2 * HEIGHT, 2 * WIDTH), np.float32)
 
 
-def restyle(pixels: Grey, rng: np.random.Generator) -> Grey:
+def restyle(pixels: Grey, rng: np.random.Generator, *, corners: bool = True) -> Grey:
     rows, columns = pixels.shape
     if rng.random() < 0.15:
         return stretched(pixels)
@@ -38,7 +38,7 @@ def restyle(pixels: Grey, rng: np.random.Generator) -> Grey:
     pixels = np.clip(x, 0, 255).astype(np.uint8)
     if rng.random() < 0.15:
         pixels = coarsened(pixels, rng.uniform(0.4, 0.9))
-    if rng.random() < 0.25:
+    if corners and rng.random() < 0.25:
         _mask_corners(pixels, rng)
     if rng.random() < 0.15:
         _, packed = cv2.imencode(

@@ -1,3 +1,4 @@
+import json
 import math
 from pathlib import Path
 
@@ -5,11 +6,15 @@ import numpy as np
 import pydicom.data
 import pytest
 import torch
+from safetensors.torch import save_file
 
 from dicomnode.analysis.radiograph import Radiograph
 from dicomnode.demo.generator import Scene, generate
 from dicomnode.errors import ModelError
-from dicomnode.methods.loading import load_method
+from dicomnode.methods.fused.canvas import mapped, unit
+from dicomnode.methods.fused.closeup import WINDOW, oversampled, window_map
+from dicomnode.methods.fused.weights import load_model
+from dicomnode.methods.loading import find_weights, load_method
 from dicomnode.training.coco import read_grey
 from tests import radiographs
 from tests.methods.test_canvas import POSES, posed
@@ -96,6 +101,43 @@ def test_panoramics_are_not_intraoral(fused):
     assert [
         path.name for path in paths if fused.locate(Radiograph(read_grey(path))).intraoral
     ] == []
+
+
+def test_a_batch_gives_what_each_picture_gives_alone(fused):
+    made = [generate(scene, 1) for scene in Scene]
+    noise = Radiograph(np.random.default_rng(0).integers(0, 256, (300, 400), np.uint8))
+    refused, *together = fused.locate_all([noise, *(each.radiograph for each in made)])
+    assert not refused.intraoral
+    for each, anatomy in zip(made, together, strict=True):
+        alone = sorted(map(level, lines(fused.locate(each.radiograph))))
+        assert sorted(map(level, lines(anatomy))) == pytest.approx(alone, abs=0.1 / each.spacing_mm)
+
+
+def test_a_window_shows_the_place_that_its_map_names():
+    rng = np.random.default_rng(0)
+    for side in (0, 1) * 5:
+        pixels, spot = np.zeros((300, 400), np.uint8), rng.integers(100, 200, 2)
+        pixels[spot[1] - 3 : spot[1] + 3, spot[0] - 3 : spot[0] + 3] = 255
+        to_picture = window_map(spot + rng.uniform(-15, 15, 2), unit(rng.normal(size=2)), side)
+        window = oversampled(pixels, to_picture).astype(float)
+        centre = (np.indices(window.shape)[::-1] * window).sum(axis=(1, 2)) / window.sum()
+        assert mapped((centre + 0.5) / WINDOW - 1, to_picture) == pytest.approx(spot, abs=0.1)
+
+
+def test_weights_of_format_1_open_whole_and_measure(tmp_path):
+    network = load_model(find_weights("fused")).network
+    about = {
+        "format": 1,
+        "shape": {"stages": [2, 3, 5], "blocks": 2},
+        "calibration": [3.0, -1.0, -1.0, 0.25],
+        "notice": "ours",
+    }
+    tensors = {name: tensor.contiguous() for name, tensor in network.state_dict().items()}
+    save_file(tensors, tmp_path / "fused.safetensors", {"dicomnode": json.dumps(about)})
+    old = load_model(tmp_path / "fused.safetensors")
+    assert (old.close_up, old.calibration, old.notice) == (None, (3, -1, -1, 0.25, 0), "ours")
+    found = lines(load_method(models_dir=tmp_path).locate(generate(Scene.BITEWING).radiograph))
+    assert len(found) > 6 and all(0 < site.confidence < 1 for site in found)
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")

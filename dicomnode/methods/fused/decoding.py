@@ -24,7 +24,7 @@ class Patch:
 
     detection: Detection
     masks: Floats
-    sightings: tuple[Sighting, ...]
+    sightings: list[Sighting]
     upper: float
     unassessable: float
     tooth_type: Floats

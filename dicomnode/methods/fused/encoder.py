@@ -91,26 +91,42 @@ class Transformer(nn.Module):
         return tokens.unflatten(1, self.grid).permute(0, 3, 1, 2)  # type: ignore[no-any-return]
 
 
-class Encoder(nn.Module):
-    """Gives feature maps from stride 4 to the coarsest, with `widths` channels."""
+def normalised(pictures: Tensor, dtype: torch.dtype) -> Tensor:
+    """From bytes, pictures by rows by columns, to what a `Trunk` takes."""
+    return ((pictures[:, None].to(dtype) - 114) / 58).contiguous(memory_format=torch.channels_last)
 
-    def __init__(self, shape: Shape) -> None:
+
+class Trunk(nn.Module):
+    """The ResNet stages. Gives feature maps from stride 4 on, with `widths` channels."""
+
+    def __init__(self, stages: tuple[int, ...]) -> None:
         super().__init__()
         self.stem = Convolution(1, 64, 7, 2)
-        widths = [64 << level for level in range(len(shape.stages))]
+        self.widths = [64 << level for level in range(len(stages))]
         self.stages = nn.ModuleList(
             nn.Sequential(
                 Residual(max(width // 2, 64), width),
                 *(Residual(width, width) for _ in range(depth - 1)),
             )
-            for width, depth in zip(widths, shape.stages, strict=True)
+            for width, depth in zip(self.widths, stages, strict=True)
         )
-        self.context = Transformer(widths[-1], shape.blocks)
-        self.widths = [*widths, widths[-1]]
 
     def forward(self, picture: Tensor) -> list[Tensor]:
         x = functional.max_pool2d(self.stem(picture), 3, 2, 1).relu_()
         maps = []
         for stage in self.stages:
             maps.append(x := stage(x))
-        return [*maps, self.context(x)]
+        return maps
+
+
+class Encoder(Trunk):
+    """A trunk with one more map, at stride 32, that has seen the whole canvas."""
+
+    def __init__(self, shape: Shape) -> None:
+        super().__init__(shape.stages)
+        self.context = Transformer(self.widths[-1], shape.blocks)
+        self.widths.append(self.widths[-1])
+
+    def forward(self, picture: Tensor) -> list[Tensor]:
+        maps = super().forward(picture)
+        return [*maps, self.context(maps[-1])]

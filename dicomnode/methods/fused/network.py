@@ -8,7 +8,7 @@ from torch.nn import functional
 
 from dicomnode.analysis.terms import ToothType
 from dicomnode.methods.fused.canvas import HEIGHT, WIDTH
-from dicomnode.methods.fused.encoder import Encoder, Shape, activated
+from dicomnode.methods.fused.encoder import Encoder, Shape, activated, normalised
 from dicomnode.methods.fused.frames import PATCH_HEIGHT, PATCH_WIDTH
 
 REGION_STRIDE, CORE_STRIDE = 4, 8
@@ -106,8 +106,7 @@ class Network(nn.Module):
 
     def survey(self, canvases: Tensor) -> Survey:
         """`canvases` is bytes: pictures by rows by columns."""
-        picture = (canvases[:, None].to(self.regions.weight.dtype) - 114) / 58
-        *fine, x = self.encoder(picture.contiguous(memory_format=torch.channels_last))
+        *fine, x = self.encoder(normalised(canvases, self.regions.weight.dtype))
         scene = self.scene(x.mean(dim=(2, 3))).float()
         merged = []
         for merge, level in zip(self.merges[::-1], fine[::-1], strict=True):
@@ -120,7 +119,7 @@ class Network(nn.Module):
         """`patch_maps` is pictures by patches by 2×3; the rows of the result are all patches."""
         pictures, count = patch_maps.shape[:2]
         with torch.autocast(patch_maps.device.type, enabled=False):
-            cells = patch_cells(patch_maps.device)
+            cells = cell_grid(PATCH_HEIGHT, PATCH_WIDTH, patch_maps.device)
             points = cells @ patch_maps[..., :2].mT + patch_maps[..., None, :, 2]
             grid = torch.stack([points[..., 0] / WIDTH, points[..., 1] / HEIGHT], dim=-1) * 2 - 1
             sampled = functional.grid_sample(survey.features.float(), grid, align_corners=False)
@@ -130,14 +129,15 @@ class Network(nn.Module):
         return self.patch_head(patches, scene.to(patches.dtype))  # type: ignore[no-any-return]
 
 
-def patch_cells(device: torch.device) -> Tensor:
-    """The centre of every cell of a patch, row by row, from -1 to 1."""
-    xs, ys = ((torch.arange(n, device=device) * 2 + 1) / n - 1 for n in (PATCH_WIDTH, PATCH_HEIGHT))
+def cell_grid(rows: int, columns: int, device: torch.device) -> Tensor:
+    """The centre of every cell of a map, row by row, from -1 to 1."""
+    xs, ys = ((torch.arange(n, device=device) * 2 + 1) / n - 1 for n in (columns, rows))
     return torch.stack(torch.meshgrid(xs, ys, indexing="xy"), dim=-1).flatten(0, 1)
 
 
 def expected_points(heatmaps: Tensor) -> tuple[Tensor, Tensor]:
-    """Each heatmap's mean and standard deviation in patch coordinates, finer than its cells."""
-    chances, cells = heatmaps.flatten(2).softmax(dim=2), patch_cells(heatmaps.device)
+    """Each heatmap's mean and standard deviation from -1 to 1, finer than its cells."""
+    chances = heatmaps.flatten(2).softmax(dim=2)
+    cells = cell_grid(heatmaps.shape[2], heatmaps.shape[3], heatmaps.device)
     mean = chances @ cells
     return mean, (chances @ cells**2 - mean**2).clamp_min(1e-8).sqrt()

@@ -8,25 +8,32 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import load_file, save
 
 from dicomnode.errors import ModelError
+from dicomnode.methods.fused.closeup import CloseUp
 from dicomnode.methods.fused.encoder import Shape
 from dicomnode.methods.fused.network import Network
 
-FORMAT = 1
+FORMAT = 2
+"""Format 1 had no close-up, and so no last term in its calibration."""
 NOTICE = "AI, unreviewed, research use"
+_CLOSE_UP = "close_up."
 
 
 @dataclass(frozen=True)
 class Model:
     network: Network
-    calibration: tuple[float, ...] = (5.0, -1.5, -1.5, 0.0)
+    close_up: CloseUp | None = None
+    calibration: tuple[float, ...] = (5.0, -1.5, -1.5, 0.0, 0.0)
     """Logistic coefficients from a site's doubts to its confidence; training fits them."""
     notice: str = NOTICE
 
 
 def save_model(model: Model, path: Path) -> None:
+    state = model.network.state_dict()
+    if model.close_up:
+        state |= model.close_up.state_dict(prefix=_CLOSE_UP)
     tensors = {
         name: (tensor.half() if tensor.is_floating_point() else tensor).cpu().contiguous()
-        for name, tensor in model.network.state_dict().items()
+        for name, tensor in state.items()
     }
     about = {
         "format": FORMAT,
@@ -43,8 +50,13 @@ def load_model(path: Path) -> Model:
             about = json.loads((file.metadata() or {})["dicomnode"])
         if about["format"] > FORMAT:
             raise ModelError(f"{path} comes from a newer dicomnode; upgrade to use it")
-        network = Network(Shape(**about["shape"]))
-        network.load_state_dict(load_file(path))
+        state = load_file(path)
+        network = Network(Shape(**about["shape"])).eval()
+        close_up = CloseUp().eval() if any(n.startswith(_CLOSE_UP) for n in state) else None
+        if close_up:
+            close_up.load_state_dict({n: state.pop(_CLOSE_UP + n) for n in close_up.state_dict()})
+        network.load_state_dict(state)
     except (OSError, SafetensorError, KeyError, RuntimeError) as error:
         raise ModelError(f"{path} holds no weights from `dicomnode train`: {error}") from error
-    return Model(network.eval(), tuple(about["calibration"]), about["notice"])
+    calibration = about["calibration"] + ([0.0] if about["format"] == 1 else [])
+    return Model(network, close_up, tuple(calibration), about["notice"])

@@ -53,6 +53,7 @@ class Limits:
 
     steps: int | None = None
     batch_size: int | None = None
+    learning_rate: float | None = None
     minutes: float = math.inf
     seed: int = 0
 
@@ -72,6 +73,7 @@ def train_part(
         course.schedule,
         steps=limits.steps or course.schedule.steps,
         batch_size=limits.batch_size or course.schedule.batch_size,
+        learning_rate=limits.learning_rate or course.schedule.learning_rate,
         minutes=limits.minutes - (time.monotonic() - started) / 60,
         loaders=0,
     )
