@@ -1,9 +1,11 @@
 """From a radiograph to its findings: route, locate, measure."""
 
 import hashlib
-from collections.abc import Sequence
+import itertools
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
+from dicomnode.analysis.anatomy import Anatomy
 from dicomnode.analysis.findings import Findings
 from dicomnode.analysis.pipelines import run_pipelines
 from dicomnode.analysis.radiograph import Radiograph
@@ -13,7 +15,7 @@ from dicomnode.analysis.scaling import scale_of, spacing_from_implant
 from dicomnode.analysis.settings import AnalysisSettings
 from dicomnode.analysis.terms import View
 from dicomnode.analysis.tidying import tidy
-from dicomnode.methods.method import Method
+from dicomnode.methods.method import Batching, Method
 from dicomnode.methods.per_pipeline import PerPipeline
 
 if TYPE_CHECKING:
@@ -27,6 +29,13 @@ class Analyser:
         self.method = method
         self.settings = settings
         self.rules = tuple(rules)
+        self.batch_size = method.batch_size if isinstance(method, Batching) else 1
+
+    def locate_ahead(self, radiographs: Sequence[Radiograph]) -> Iterator[Anatomy | None]:
+        """For each, what `analyse` takes as `located`: one pass for all, where that pays."""
+        if len(radiographs) > 1 and isinstance(self.method, Batching):
+            return iter(self.method.locate_all(radiographs))
+        return itertools.repeat(None)
 
     def analyse(
         self,
@@ -36,6 +45,7 @@ class Analyser:
         *,
         view: View | None = None,
         implant_length_mm: float | None = None,
+        located: Anatomy | None = None,
     ) -> Findings:
         """Raises OutOfScopeError for what is skipped.
 
@@ -45,7 +55,7 @@ class Analyser:
         decision = decide(self.rules, header, calling_ae, view)
         refuse_empty(radiograph)
         shape, hints, spacing = radiograph.pixels.shape, radiograph.hints, radiograph.spacing
-        anatomy = tidy(self.method.locate(radiograph), shape)
+        anatomy = tidy(located or self.method.locate(radiograph), shape)
         taken = route(decision, anatomy, hints)
         if isinstance(self.method, PerPipeline):
             anatomy = tidy(self.method.handed_on(radiograph, anatomy, taken.view), shape)

@@ -1,10 +1,13 @@
-"""The work on one input, in a worker process: read, analyse, write."""
+"""The work on inputs, in a worker process: read, analyse, write."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from typing import TypeVar
 
 from dicomnode.analysis.analyser import Analyser
+from dicomnode.analysis.anatomy import Anatomy
 from dicomnode.analysis.findings import Findings
 from dicomnode.analysis.radiograph import Radiograph, Spacing
 from dicomnode.analysis.summary import Outcome
@@ -18,31 +21,53 @@ from dicomnode.node.logs import describe
 
 GIVEN_SPACING = "--spacing"
 
+Read = tuple[Source | None, Radiograph]
+_Value = TypeVar("_Value")
 
-def examine(analyser: Analyser, spacing_mm: float | None, task: Task) -> Report:
+
+def examine(analyser: Analyser, spacing_mm: float | None, tasks: list[Task]) -> list[Report]:
+    most = analyser.settings.max_pixels
+    reads = [_guarded(task, partial(_read, task.input, most, spacing_mm)) for task in tasks]
+    located = analyser.locate_ahead([read[1] for read in reads if not isinstance(read, Report)])
+    return [
+        read
+        if isinstance(read, Report)
+        else _guarded(task, partial(_report, analyser, task, *read, next(located)))
+        for task, read in zip(tasks, reads, strict=True)
+    ]
+
+
+def _guarded(task: Task, work: Callable[[], _Value]) -> _Value | Report:
     path = task.input.path
     try:
-        source, radiograph = _read(task.input, analyser.settings.max_pixels, spacing_mm)
-        findings = analyser.analyse(radiograph, source.header if source else None)
-        outputs: tuple[Path, ...] = ()
-        if task.output_stem:
-            files = list(_result_files(analyser, source, radiograph, findings))
-            outputs = tuple(write_file(suffixed(task.output_stem, s), data) for s, data in files)
-        if task.export_picture:
-            write_file(task.export_picture, png(radiograph.pixels, drawn=False))
+        return work()
     except OutOfScopeError as error:
         return Report(path, Outcome.SKIPPED, str(error))
     except DicomnodeError as error:
         return Report(path, Outcome.FAILED, str(error))
     except Exception as error:  # noqa: BLE001 (one odd file must not cost a new process)
         return Report(path, Outcome.FAILED, f"an unforeseen error: {describe(error)}")
+
+
+def _report(
+    analyser: Analyser,
+    task: Task,
+    source: Source | None,
+    radiograph: Radiograph,
+    located: Anatomy | None,
+) -> Report:
+    findings = analyser.analyse(radiograph, source.header if source else None, located=located)
+    outputs: tuple[Path, ...] = ()
+    if task.output_stem:
+        files = list(_result_files(analyser, source, radiograph, findings))
+        outputs = tuple(write_file(suffixed(task.output_stem, s), data) for s, data in files)
+    if task.export_picture:
+        write_file(task.export_picture, png(radiograph.pixels, drawn=False))
     height, width = radiograph.pixels.shape
-    return Report(path, Outcome.ANALYSED, None, findings, width, height, outputs)
+    return Report(task.input.path, Outcome.ANALYSED, None, findings, width, height, outputs)
 
 
-def _read(
-    found: Input, max_pixels: int, spacing_mm: float | None
-) -> tuple[Source | None, Radiograph]:
+def _read(found: Input, max_pixels: int, spacing_mm: float | None) -> Read:
     source = None
     if found.readable_format() is Format.DICOM:
         source = read_source(found.path, max_pixels=max_pixels)

@@ -1,6 +1,7 @@
 """Worker processes in which a task that crashes or hangs takes no other task with it."""
 
 import time
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from multiprocessing.connection import Connection, wait
@@ -12,20 +13,24 @@ from dicomnode.errors import DicomnodeError
 Task = TypeVar("Task")
 Answer = TypeVar("Answer")
 
+Prepared = tuple[Callable[[list[Task]], list[Answer]], int]
+"""What answers a group of tasks, and how many it likes to take at once."""
+
 
 class _Worker(Child):
-    index: int | None = None
-    """Of the task in hand; None while the process starts."""
+    held: Sequence[int] = ()
+    """The indices of the tasks in hand; none while the process starts."""
+    appetite = 1
     deadline = float("inf")
 
-    def give(self, index: int, task: object, timeout_seconds: float) -> None:
-        self.index, self.deadline = index, time.monotonic() + timeout_seconds
+    def give(self, held: list[int], tasks: Sequence[object], timeout_seconds: float) -> None:
+        self.held, self.deadline = held, time.monotonic() + timeout_seconds
         with suppress(ChildDiedError):  # it shows again when the answer is read
-            self.send(task)
+            self.send([tasks[index] for index in held])
 
 
 def isolated_map(
-    prepare: Callable[[], Callable[[Task], Answer]],
+    prepare: Callable[[], Prepared[Task, Answer]],
     tasks: Sequence[Task],
     lost: Callable[[Task, str], Answer],
     *,
@@ -35,12 +40,17 @@ def isolated_map(
 ) -> Iterator[Answer]:
     """Answers in the order of the tasks.
 
-    Each process calls `prepare` once for the function that answers tasks. `lost` gives the
-    answer, from the cause, for a task whose process died or ran out of time.
+    Each process calls `prepare` once. `lost` gives the answer, from the cause, for a task whose
+    process died or ran out of time; the tasks of a group that did so are first tried one by one.
     """
-    waiting = list(enumerate(tasks))[::-1]
+    waiting, suspects = deque(range(len(tasks))), deque[int]()
     answers: dict[int, Answer] = {}
     workers: list[_Worker] = []
+
+    def next_group(most: int) -> list[int]:
+        if suspects:
+            return [suspects.popleft()]
+        return [waiting.popleft() for _ in range(min(most, len(waiting)))]
 
     def attend(worker: _Worker) -> None:
         # Asked before the clock, since a slow reader of the answers may have held this loop up.
@@ -51,10 +61,12 @@ def isolated_map(
                 return drop(worker, f"crashed ({error})")
             if isinstance(message, DicomnodeError):
                 raise message
-            if worker.index is not None:
-                answers[worker.index] = message
-            if waiting:
-                return worker.give(*waiting.pop(), timeout_seconds)
+            if worker.held:
+                answers.update(zip(worker.held, message, strict=True))
+            else:
+                worker.appetite = message
+            if group := next_group(worker.appetite):
+                return worker.give(group, tasks, timeout_seconds)
             worker.close()
             workers.remove(worker)
         elif time.monotonic() > worker.deadline:
@@ -63,15 +75,19 @@ def isolated_map(
 
     def drop(worker: _Worker, cause: str) -> None:
         worker.close()
-        if worker.index is None:
-            raise DicomnodeError(f"a worker process {cause} while it was starting")
-        answers[worker.index] = lost(tasks[worker.index], cause)
         workers.remove(worker)
+        match worker.held:
+            case []:
+                raise DicomnodeError(f"a worker process {cause} while it was starting")
+            case [index]:
+                answers[index] = lost(tasks[index], cause)
+            case group:
+                suspects.extend(group)
 
     try:
         for index in range(len(tasks)):
             while index not in answers:
-                while waiting and len(workers) < processes:
+                while (waiting or suspects) and len(workers) < processes:
                     workers.append(_Worker(_work, prepare, threads=threads))
                 patience = min(worker.deadline for worker in workers) - time.monotonic()
                 wait([worker.pipe for worker in workers], min(patience, timeout_seconds))
@@ -83,12 +99,12 @@ def isolated_map(
             worker.close()
 
 
-def _work(pipe: Connection, prepare: Callable[[], Callable[[Any], Any]]) -> None:
+def _work(pipe: Connection, prepare: Callable[[], Prepared[Any, Any]]) -> None:
     try:
-        answer = prepare()
+        answer, appetite = prepare()
     except DicomnodeError as error:
         pipe.send(error)
         return
-    pipe.send(None)
+    pipe.send(appetite)
     while True:
         pipe.send(answer(pipe.recv()))

@@ -1,20 +1,19 @@
 """Analysing a list of paths."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
 from dicomnode.analysis.summary import Outcome
 from dicomnode.batch.inputs import Input, find_inputs
 from dicomnode.batch.outputs import make_folder, output_stems, without_earlier_results
-from dicomnode.batch.pool import isolated_map
+from dicomnode.batch.pool import Prepared, isolated_map
 from dicomnode.batch.reports import Report, Task
 from dicomnode.config import Config
 from dicomnode.config.workers import usable_cores
 from dicomnode.errors import ConfigError, UnreadableError
-from dicomnode.methods.loading import load_method
-from dicomnode.methods.method import Method
+from dicomnode.methods.configured import MethodLoader, load_configured_method
 from dicomnode.node.logs import silence_libraries
 
 FILES_WORTH_A_PROCESS = 12
@@ -38,7 +37,7 @@ class Batch:
         out: Path | None = None,
         coco: Path | None = None,
         spacing_mm: float | None = None,
-        load: Callable[..., Method] = load_method,
+        load: MethodLoader = load_configured_method,
     ) -> None:
         check_spacing(spacing_mm)
         if method:
@@ -66,8 +65,10 @@ class Batch:
         most = workers.count if "count" in workers.model_fields_set else min(cores, MOST_PROCESSES)
         processes = min(most, math.ceil(len(self) / FILES_WORTH_A_PROCESS))
         threads = workers.threads or max(1, cores // processes)
+        workers = workers.model_copy(update={"threads": threads})
+        config = self._config.model_copy(update={"workers": workers})
         reports = isolated_map(
-            partial(_prepare, self._config, self._load, threads, self._spacing_mm),
+            partial(_prepare, config, self._load, self._spacing_mm),
             self._tasks,
             _lost,
             processes=processes,
@@ -101,22 +102,15 @@ def check_spacing(spacing_mm: float | None) -> None:
 
 
 def _prepare(
-    config: Config, load: Callable[..., Method], threads: int, spacing_mm: float | None
-) -> Callable[[Task], Report]:
+    config: Config, load: MethodLoader, spacing_mm: float | None
+) -> Prepared[Task, Report]:
     # Imported here, so that only the workers pay for the decoders.
     from dicomnode.analysis.analyser import Analyser
     from dicomnode.batch.examining import examine
 
     silence_libraries()
-    settings = config.analysis
-    method = load(
-        settings.method,
-        per_pipeline=settings.methods,
-        models_dir=config.models_dir,
-        device=settings.device,
-        threads=threads,
-    )
-    return partial(examine, Analyser(method, settings, config.rules), spacing_mm)
+    analyser = Analyser(load(config), config.analysis, config.rules)
+    return partial(examine, analyser, spacing_mm), analyser.batch_size
 
 
 def _lost(task: Task, cause: str) -> Report:

@@ -35,8 +35,7 @@ from dicomnode.errors import DicomnodeError, OutOfScopeError, UnreadableError
 from dicomnode.jobs.completion import stored_findings
 from dicomnode.jobs.queries import Record, job_details, list_jobs
 from dicomnode.jobs.states import JobState
-from dicomnode.node.messages import MethodLoader
-from dicomnode.node.process import load_configured_method
+from dicomnode.methods.configured import MethodLoader, load_configured_method
 from dicomnode.node.supervisor import Node
 
 POLL_SECONDS = 0.02

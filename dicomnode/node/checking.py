@@ -11,11 +11,10 @@ from dicomnode.config.storage import MEGABYTE
 from dicomnode.config.tls import ServerTls
 from dicomnode.errors import DicomnodeError
 from dicomnode.jobs.store import database_url, store_exists
+from dicomnode.methods.configured import MethodLoader, load_configured_method
 from dicomnode.node.explaining import explain_route
 from dicomnode.node.logs import describe, silence_libraries
-from dicomnode.node.messages import MethodLoader
 from dicomnode.node.probing import probe_destination
-from dicomnode.node.process import load_configured_method
 from dicomnode.node.remarks import Grade, Remark
 from dicomnode.node.tls import server_context
 

@@ -21,8 +21,9 @@ from dicomnode.jobs.queue import Claim, LeaseLostError
 from dicomnode.jobs.states import Cause, Channel, JobState, Verdict
 from dicomnode.jobs.store import Store
 from dicomnode.jobs.wakeups import Topic
+from dicomnode.methods.configured import MethodLoader
 from dicomnode.node.logs import describe, log
-from dicomnode.node.messages import Fault, MethodLoader, Ready, Task, Unfit
+from dicomnode.node.messages import Fault, Ready, Task, Unfit
 from dicomnode.node.process import start_worker
 from dicomnode.node.service import LeasingLoop
 

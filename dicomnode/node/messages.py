@@ -5,16 +5,12 @@ predecessors (or None, to drop a duplicate), and ends with Analysed. A Verdict o
 take the place of either answer.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
 from dicomnode.analysis.findings import Algorithm
 from dicomnode.analysis.terms import View
-from dicomnode.config import Config
-from dicomnode.methods.method import Method
 
-MethodLoader = Callable[[Config], Method]
 """Called in the worker process, so it must be importable by name."""
 
 

@@ -4,20 +4,7 @@ from multiprocessing.connection import Connection
 
 from dicomnode.child import Child
 from dicomnode.config import Config
-from dicomnode.methods.method import Method
-from dicomnode.node.messages import MethodLoader
-
-
-def load_configured_method(config: Config) -> Method:
-    from dicomnode.methods.loading import load_method
-
-    return load_method(
-        config.analysis.method,
-        per_pipeline=config.analysis.methods,
-        models_dir=config.models_dir,
-        device=config.analysis.device,
-        threads=config.workers.threads_each,
-    )
+from dicomnode.methods.configured import MethodLoader
 
 
 def start_worker(config: Config, load_method: MethodLoader) -> Child:

@@ -9,13 +9,12 @@ from dicomnode.jobs.outbox import pending_counts
 from dicomnode.jobs.queue import recover_lapsed
 from dicomnode.jobs.sharing import check_shared_folder
 from dicomnode.jobs.store import Store, open_store
+from dicomnode.methods.configured import MethodLoader, load_configured_method
 from dicomnode.node.cleaner import Cleaner
 from dicomnode.node.connections import inbound, outbound
 from dicomnode.node.intake import Intake
 from dicomnode.node.keeper import Keeper
 from dicomnode.node.logs import log
-from dicomnode.node.messages import MethodLoader
-from dicomnode.node.process import load_configured_method
 from dicomnode.node.roles import Role
 from dicomnode.node.service import Periodic, Service
 

@@ -14,9 +14,10 @@ from dicomnode.dicom.values import text
 from dicomnode.errors import DicomnodeError, OutOfScopeError, UnreadableError
 from dicomnode.jobs.analysed import Addressed, Analysed, Identified
 from dicomnode.jobs.states import Cause, Verdict
+from dicomnode.methods.configured import MethodLoader
 from dicomnode.node.addressing import recipients
 from dicomnode.node.logs import describe, printable, silence_libraries
-from dicomnode.node.messages import Fault, MethodLoader, Ready, Task, Unfit
+from dicomnode.node.messages import Fault, Ready, Task, Unfit
 
 LONGEST_REASON = 500
 GPU_IS_FULL = "the GPU ran out of memory"

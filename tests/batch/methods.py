@@ -3,6 +3,7 @@
 import os
 import signal
 import threading
+from dataclasses import replace
 
 from dicomnode.demo.generator import Scene, generate
 from dicomnode.errors import ModelError
@@ -26,9 +27,24 @@ class Moody(Scripted):
         return super().locate(radiograph)
 
 
-def moody(*_, **__):
+class Grouped(Moody):
+    """Takes four at once, as on a GPU, and finds nothing in a picture that came alone."""
 
+    batch_size = 4
+
+    def locate(self, radiograph):
+        return replace(super().locate(radiograph), structures=())
+
+    def locate_all(self, radiographs):
+        return [Moody.locate(self, radiograph) for radiograph in radiographs]
+
+
+def moody(*_, **__):
     return Moody(generate(Scene.IMPLANT).anatomy)
+
+
+def grouped(*_, **__):
+    return Grouped(generate(Scene.IMPLANT).anatomy)
 
 
 def missing(*_, **__):

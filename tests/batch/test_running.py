@@ -153,6 +153,18 @@ def test_an_input_that_crashes_hangs_or_raises_fails_alone(tmp_path, capfd):
     assert capfd.readouterr().out == ""
 
 
+@pytest.mark.parametrize("bad_width", [methods.CRASHING_WIDTH, methods.RAISING_WIDTH])
+def test_a_group_shares_one_pass_and_is_split_up_only_to_find_a_culprit(tmp_path, bad_width):
+    for number in range(8):
+        width = bad_width if number == 5 else MADE.pixels.shape[1]
+        Image.fromarray(MADE.pixels[:, :width]).save(tmp_path / f"{number}.png")
+    (tmp_path / "1.png").write_bytes(b"damaged")
+    reports = list(Batch([tmp_path], Config(), load=methods.grouped))
+    assert [int(r.path.stem) for r in reports if r.outcome != "analysed"] == [1, 5]
+    together = [int(r.path.stem) for r in reports if r.findings and r.findings.objects]
+    assert together == [0, 2, 3]
+
+
 @pytest.mark.parametrize(
     ("load", "error", "message"),
     [(methods.missing, ModelError, "weights"), (methods.dying, DicomnodeError, "exit code 3")],
