@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import sys
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -63,6 +64,9 @@ class Spool:
                 file.writelines(chunks)
                 file.flush()
                 os.fsync(descriptor)
+                if area == IMAGES and sys.platform == "linux":
+                    # The next image then reuses these pages, and a backlog fills no memory.
+                    os.posix_fadvise(descriptor, 0, 0, os.POSIX_FADV_DONTNEED)
             _sync_folder(folder)
         except OSError:
             self.remove(name)

@@ -3,6 +3,7 @@
 import zlib
 from datetime import date, timedelta
 from io import BytesIO
+from typing import IO
 
 from pydicom import Dataset, FileMetaDataset, uid
 from pydicom.filereader import read_dataset, read_preamble
@@ -12,15 +13,29 @@ from dicomnode.jobs.arrivals import Identity
 from dicomnode.jobs.tables import now
 from dicomnode.node.logs import printable
 
-HEADER_BYTES = 1 << 20
+USUAL_HEADER_BYTES, HEADER_BYTES = 1 << 15, 1 << 20
 NO_UID = "0"
 """Stands in where a request has no UID but the protocol needs one."""
 _LAST_GROUP = 0x0028
 
 
-def read_header(head: bytes) -> Dataset:
-    """From the start of a Part 10 file. What is damaged reads as empty; a worker will say why."""
-    stream, meta = BytesIO(head), Dataset()
+def read_header(file: IO[bytes], prefix: bytes = b"") -> Dataset:
+    """`prefix` and `file` make a Part 10 file. Damage reads as empty; a worker will say why."""
+    for most in (USUAL_HEADER_BYTES, HEADER_BYTES):
+        file.seek(0)
+        header, complete = _parsed(prefix + file.read(most))
+        if complete:
+            break
+    return header
+
+
+def _parsed(head: bytes) -> tuple[Dataset, bool]:
+    stream, meta, complete = BytesIO(head), Dataset(), False
+
+    def is_past(tag: int, *_: object) -> bool:
+        nonlocal complete
+        return (complete := tag >> 16 > _LAST_GROUP)
+
     try:
         read_preamble(stream, force=True)
         meta = read_dataset(stream, False, True, stop_when=lambda tag, *_: tag >> 16 != 2)
@@ -32,12 +47,12 @@ def read_header(head: bytes) -> Dataset:
             stream,
             is_implicit_VR=syntax == uid.ImplicitVRLittleEndian,
             is_little_endian=syntax != uid.ExplicitVRBigEndian,
-            stop_when=lambda tag, *_: tag >> 16 > _LAST_GROUP,
+            stop_when=is_past,
         )
     except (*MALFORMED, AttributeError, RecursionError, zlib.error):
         header = Dataset()
     header.file_meta = FileMetaDataset(meta)
-    return header
+    return header, complete
 
 
 def identity_of(header: Dataset) -> Identity:

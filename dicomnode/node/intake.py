@@ -20,7 +20,7 @@ from dicomnode.jobs.states import Cause, Verdict
 from dicomnode.jobs.store import Store
 from dicomnode.jobs.wakeups import Topic
 from dicomnode.node.grouping import GroupCommit
-from dicomnode.node.header import HEADER_BYTES, identity_of, is_old_study, read_header
+from dicomnode.node.header import identity_of, is_old_study, read_header
 from dicomnode.node.logs import describe, log
 
 CONCURRENT_WRITES = 8
@@ -64,9 +64,7 @@ class Intake:
 
     def _accept(self, file: IO[bytes], origin: Origin, prefix: bytes) -> int:
         store, size = self._store, file.seek(0, os.SEEK_END)
-        file.seek(0)
-        head = prefix + file.read(HEADER_BYTES)
-        header = read_header(head)
+        header = read_header(file, prefix)
         identity = identity_of(header)
         verdict = None
         if is_own_result(store, identity.sop_instance_uid):

@@ -9,7 +9,7 @@ from python_multipart import MultipartParser
 
 from dicomnode.jobs.arrivals import Identity, Origin
 from dicomnode.node import stow_terms as terms
-from dicomnode.node.header import HEADER_BYTES, identity_of, read_header
+from dicomnode.node.header import identity_of, read_header
 from dicomnode.node.intake import Intake, NoRoomError, RefusedError, refused
 from dicomnode.node.reception import Incoming
 
@@ -101,10 +101,9 @@ class Parts:
 
 
 def _identify(file: IO[bytes], origin: Origin) -> Identity:
-    head = file.read(HEADER_BYTES)
-    if head[128:132] != b"DICM":
+    if file.read(132)[128:] != b"DICM":
         raise refused(origin, NotDicomError("a part of the request is not a DICOM file"))
-    return identity_of(read_header(head))
+    return identity_of(read_header(file))
 
 
 def _reference(identity: Identity) -> dict[str, Any]:

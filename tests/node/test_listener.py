@@ -334,5 +334,5 @@ def test_a_damaged_header_never_raises():
     for _ in range(300):
         damaged = np.frombuffer(content, np.uint8)[: rng.integers(140, len(content))].copy()
         damaged[rng.integers(128, len(damaged), 6)] = rng.integers(0, 256, 6)
-        identity = identity_of(read_header(damaged.tobytes()))
+        identity = identity_of(read_header(io.BytesIO(damaged.tobytes())))
         assert all(value.isprintable() for value in vars(identity).values() if value)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from enum import IntEnum
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -37,7 +38,8 @@ class Detection:
 
 class Detector:
     def __init__(self, path: Path, treat: Treatment, device: torch.device) -> None:
-        self._network = loaded(detection_network(len(Thing)), path, device)
+        network: Any = loaded(detection_network(len(Thing)), path, device)
+        self._network = network.fuse(verbose=False)
         self._treat, self._device = treat, device
 
     def detect(self, pixels: Grey, least_score: float = LEAST_SCORE) -> list[Detection]:
