@@ -1,49 +1,52 @@
-"""Pixels to findings, one image at a time: `python -m benchmarks.analysis [cpu|cuda]`."""
+"""Pixels to findings, one image at a time."""
 
-import statistics
-import sys
-import time
+from collections.abc import Iterator
+from functools import partial
 
-import cv2
-
+from benchmarks import peers
+from benchmarks.pictures import LARGE, resized
+from benchmarks.table import Row, against, medians, timed, within
 from dicomnode.analysis.analyser import Analyser
 from dicomnode.analysis.radiograph import Radiograph, Spacing
 from dicomnode.analysis.settings import AnalysisSettings
-from dicomnode.demo.generator import Scene, generate
+from dicomnode.config.workers import usable_cores
+from dicomnode.demo.generator import Scene
 from dicomnode.methods.loading import load_method
 
-IMAGES = 12
-CASES = {
-    "periapical, 900×640": (Scene.PERIAPICAL_LOWER, (900, 640)),
-    "implant, 900×640": (Scene.IMPLANT, (900, 640)),
-    "bitewing, 1000×752": (Scene.BITEWING, (1000, 752)),
-    "bitewing, 1562×1168": (Scene.BITEWING, (1562, 1168)),
-}
+IMAGES = 15
+LIMIT_SECONDS = 0.06
 
 
-def radiograph(scene: Scene, size: tuple[int, int], seed: int) -> Radiograph:
-    made = generate(scene, seed)
-    mm = made.spacing_mm * made.pixels.shape[1] / size[0]
-    return Radiograph(cv2.resize(made.pixels, size), Spacing(mm, mm, "ImagerPixelSpacing"))
+def radiographs(scene: Scene, size: tuple[int, int]) -> list[Radiograph]:
+    pictures = (resized(scene, seed, size) for seed in range(IMAGES))
+    return [Radiograph(pixels, Spacing(mm, mm, "ImagerPixelSpacing")) for pixels, mm in pictures]
 
 
-def median_ms(analyser: Analyser, images: list[Radiograph]) -> float:
-    times = []
-    for image in images * 3:
-        start = time.perf_counter()
-        analyser.analyse(image)
-        times.append(1000 * (time.perf_counter() - start))
-    return statistics.median(times)
+def analyser(method: str = "fused", device: str = "cpu") -> Analyser:
+    return Analyser(load_method(method, device=device, threads=usable_cores()), AnalysisSettings())
 
 
-def main(device: str = "auto") -> None:
-    cases = {name: [radiograph(*case, n) for n in range(IMAGES)] for name, case in CASES.items()}
-    for threads in (2, 1):
-        analyser = Analyser(load_method(device=device, threads=threads), AnalysisSettings())
-        print(f"{analyser.method.device_name}, {threads} threads, median ms")
-        for name, images in cases.items():
-            print(f"  {name:22}{median_ms(analyser, images):7.1f}")
+def rows() -> Iterator[Row]:
+    fused, periapicals = analyser(), radiographs(Scene.PERIAPICAL_LOWER, (900, 640))
+    for work, images in (
+        ("Analysis of a periapical", periapicals),
+        ("Analysis of a large bitewing", radiographs(Scene.BITEWING, LARGE)),
+    ):
+        (seconds,) = medians([timed(partial(fused.analyse, image))] for image in images * 2)
+        yield within(work, seconds, LIMIT_SECONDS)
+    work = "Analysis of a periapical"
+    if not peers.HAVE_PUBLISHED:
+        yield Row(work, "", peers.WITHOUT_PUBLISHED)
+        return
+    published, yolo, segment = analyser("yolo-maskrcnn"), peers.yolov8n(), peers.mask_rcnn_r50()
 
+    def turns(image: Radiograph) -> list[float]:
+        teeth = len(published.analyse(image).objects)
+        contestants = (partial(fused.analyse, image), partial(published.analyse, image), yolo)
+        *times, detecting = map(timed, contestants)
+        return [*times, detecting, detecting + sum(timed(segment) for _ in range(teeth))]
 
-if __name__ == "__main__":
-    main(*sys.argv[1:])
+    ours, slim, detecting, full = medians(map(turns, periapicals))
+    yield against(work, ours, "`yolo-maskrcnn`", slim, 10)
+    yield against(work, ours, "its networks at the paper's size", full)
+    yield against(work, ours, "YOLOv8n alone", detecting, 1)

@@ -1,13 +1,10 @@
-"""Time reading and each kind of result, and the SR against plain highdicom.
-
-python -m benchmarks.encoding
-"""
+"""Reading, each kind of result, and the SR against plain highdicom, in processor time."""
 
 import io
 import statistics
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -15,11 +12,11 @@ from typing import Any
 
 import cv2
 import highdicom as hd
-import imagecodecs
 import numpy as np
-from pydicom import dcmread, uid
-from pydicom.encaps import encapsulate
+from pydicom import dcmread
 
+from benchmarks.pictures import LARGE, compress, twelve_bits
+from benchmarks.table import Row, against, duration
 from dicomnode import __version__
 from dicomnode.analysis.analyser import Analyser
 from dicomnode.analysis.anatomy import Anatomy
@@ -59,9 +56,8 @@ def bitewing(path: Path, shape: tuple[int, int], bits: int = 8) -> tuple[Source,
     zoom = min(np.divide(shape, made.pixels.shape))
     move = np.array([[zoom, 0, 0], [0, zoom, 0]])
     pixels: Any = cv2.warpAffine(made.pixels, move, shape[::-1])
-    if bits > 8:
-        noise = np.random.default_rng(0).integers(2 ** (bits - 8), size=shape, dtype=np.uint16)
-        pixels = (pixels.astype(np.uint16) << (bits - 8)) + noise
+    if bits == 12:
+        pixels = twelve_bits(pixels)
     wrap(pixels, spacing_mm=made.spacing_mm / zoom, BitsStored=bits).save_as(path)
     source = read_source(path, max_pixels=MAX_PIXELS)
     findings = Analyser(_Truth(made.anatomy), AnalysisSettings()).analyse(made.radiograph)
@@ -203,59 +199,34 @@ def _encode(kind: ResultKind, source: Source, findings: Findings, key: str) -> b
     return encode_results(source, findings, key=key, kinds=[kind])[0].content
 
 
-def _milliseconds(work: Callable[[Findings, str], object], findings: Findings) -> float:
+def _seconds(work: Callable[[Findings, str], object], findings: Findings) -> float:
     times = []
     for repeat in range(REPEATS + 1):
         fresh = _moved(findings, 1, 0.5)
         start = time.process_time()
         work(fresh, str(repeat))
         times.append(time.process_time() - start)
-    return 1000 * statistics.median(times[1:])
+    return statistics.median(times[1:])
 
 
 def _read(path: Path, findings: Findings, _: str) -> str:
     return analysis_key(read_source(path, max_pixels=MAX_PIXELS), findings.algorithm, "")
 
 
-def _as_jpeg_lossless(path: Path) -> None:
-    dataset = dcmread(path)
-    frame = imagecodecs.jpeg8_encode(dataset.pixel_array, lossless=True, bitspersample=12)
-    dataset.PixelData = encapsulate([bytes(frame)])
-    dataset.file_meta.TransferSyntaxUID = uid.JPEGLosslessSV1
-    dataset.save_as(path)
-
-
-def main() -> None:
+def rows() -> Iterator[Row]:
     cv2.setNumThreads(1)
-    kinds = (ResultKind.SR, ResultKind.SEG, ResultKind.GSPS, ResultKind.PICTURE)
-    print(f"Processor milliseconds, median of {REPEATS}, and the file's size\n")
-    print("| Bitewing | Read and key | SR | SEG | GSPS | Picture |\n" + "|---" * 6 + "|")
     with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "image.dcm")
-        for name, shape, bits in (
-            ("1000×752, 8 bit", (752, 1000), 8),
-            ("1001×753, 8 bit", (753, 1001), 8),
-            ("1562×1168, 12 bit, JPEG Lossless", (1168, 1562), 12),
-        ):
-            source, findings = bitewing(path, shape, bits)
-            if bits > 8:
-                _as_jpeg_lossless(path)
-            cells = [name, f"{_milliseconds(partial(_read, path), findings):.1f}"]
-            for encode in (partial(_encode, kind, source) for kind in kinds):
-                size = len(encode(findings, "")) / 1000
-                cells.append(f"{_milliseconds(encode, findings):.1f} ({size:,.0f} kB)")
-            print(f"| {' | '.join(cells)} |")
+        source, findings = bitewing(path := Path(folder, "image.dcm"), LARGE[::-1], 12)
+        compress(dataset := dcmread(path))
+        dataset.save_as(path)
+        yield Row("Reading a large bitewing", duration(_seconds(partial(_read, path), findings)))
+    kinds = (ResultKind.SR, ResultKind.SEG, ResultKind.GSPS, ResultKind.PICTURE)
+    times = (_seconds(partial(_encode, kind, source), findings) for kind in kinds)
+    yield Row("Writing its SR; SEG; GSPS; picture", "; ".join(map(duration, times)))
     findings = with_measurements(findings, MEASUREMENTS)
     ours, plain = partial(_encode, ResultKind.SR, source), partial(plain_highdicom_sr, source)
     groups = read_back(ours(findings, "key"))
     if groups != read_back(plain(findings, "key")):
         raise SystemExit("the two reports differ, so their times cannot be compared")
-    fast, slow = _milliseconds(ours, findings), _milliseconds(plain, findings)
-    print(
-        f"\nSR of {len(groups)} measurements: {fast:.1f} ms; plain highdicom {slow:.0f} ms,"
-        f" {slow / fast:.0f} times as long. highdicom reads back the same groups."
-    )
-
-
-if __name__ == "__main__":
-    main()
+    fast, slow = _seconds(ours, findings), _seconds(plain, findings)
+    yield against(f"An SR of {len(groups)} measurements", fast, "plain highdicom", slow, 10)

@@ -1,13 +1,10 @@
-"""Times durable receiving: the node's listener against Orthanc and storescp, both tuned.
-
-    python -m benchmarks.receiving [--rounds N] [--images N] [--folder DIR]
+"""Durable receiving: the node's listener against Orthanc and storescp, both tuned.
 
 DCMTK's storescu sends to each server in turn. The node and Orthanc sync file and index before they
 answer; storescp syncs nothing, and shows the limit. Orthanc and storescp listen on every interface,
-so all of it runs in a network namespace that has only `lo`. `--folder` must be on a real disk.
+so all of it runs in a network namespace that has only `lo`. TMPDIR must be on a real disk.
 """
 
-import argparse
 import json
 import os
 import socket
@@ -17,22 +14,23 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass
+from contextlib import ExitStack, contextmanager
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
 import numpy as np
-import psutil
 
-from dicomnode.config.workers import usable_cores
+from benchmarks.table import Row
 from dicomnode.dicom.wrapping import wrap
 from tests.node.harness import write_config
 from tests.peers import LOOPBACK, free_port, program, wait_until
 
 SHAPES = {"2 MB": (1000, 1000), "5 MB": (1368, 1828)}
 SENDERS = (1, 16)
+ROUNDS, IMAGES = 3, 320
 LARGEST_PDU = 131_072
 """DCMTK's, and so Orthanc's."""
+_INSIDE = "import sys, benchmarks.receiving as part; part.print_rows(sys.argv[1])"
 TUNED = os.environ | {"TCP_NODELAY": "1"}
 
 
@@ -40,15 +38,7 @@ TUNED = os.environ | {"TCP_NODELAY": "1"}
 class Server:
     name: str
     port: int
-    process: psutil.Popen
     folder: Path
-
-    def cpu_seconds(self) -> float:
-        total = 0.0
-        for process in (self.process, *self.process.children()):
-            with suppress(psutil.NoSuchProcess):
-                total += sum(process.cpu_times()[:4])
-        return total
 
     def take_images(self) -> int:
         """Removes them, so that neither the disk nor the page cache fills, and counts them."""
@@ -92,10 +82,10 @@ def serving(name: str, parent: Path) -> Iterator[Server]:
         folder, port
     )
     with (parent / f"{name}.log").open("w") as log:
-        process = psutil.Popen(command, env=TUNED, stdout=log, stderr=log)
+        process = subprocess.Popen(command, env=TUNED, stdout=log, stderr=log)
     try:
         wait_until(lambda: _is_open(port), 120)
-        yield Server(name, port, process, images)
+        yield Server(name, port, images)
     finally:
         process.kill()
         process.wait()
@@ -106,62 +96,49 @@ def _is_open(port: int) -> bool:
         return probe.connect_ex((LOOPBACK, port)) == 0
 
 
-def run(server: Server, file: Path, senders: int, images: int) -> tuple[float, float]:
-    """Images a second, and the server's CPU milliseconds for each. Every image has a new UID."""
+def run(server: Server, file: Path, senders: int, images: int) -> float:
+    """Images a second. Every image has a new UID."""
     each = max(1, images // senders)
     options = ["-R", "--repeat", str(each), "--invent-instance", "--max-send-pdu", str(LARGEST_PDU)]
     command = [program("storescu"), *options, LOOPBACK, str(server.port), file]
     os.sync()
-    cpu, start = server.cpu_seconds(), time.perf_counter()
+    start = time.perf_counter()
     running = [
         subprocess.Popen(command, env=TUNED, stderr=subprocess.DEVNULL) for _ in range(senders)
     ]
     codes = [sender.wait() for sender in running]
-    seconds, cpu = time.perf_counter() - start, server.cpu_seconds() - cpu
+    seconds = time.perf_counter() - start
     if any(codes) or (stored := server.take_images()) != each * senders:
         raise SystemExit(f"{server.name} did not store every image")
-    return stored / seconds, 1000 * cpu / stored
+    return stored / seconds
 
 
-def compare(folder: Path, rounds: int, images: int) -> None:
-    print(f"{usable_cores()} cores, load {os.getloadavg()[0]:.1f}. Images a second (the server's")
-    print(f"CPU ms for each): medians of {rounds} rounds of {images} images.\n")
+def compare(folder: Path) -> Iterator[Row]:
     with ExitStack() as stack:
         names = ("dicomnode", "Orthanc", "storescp")
         servers = [stack.enter_context(serving(name, folder)) for name in names]
-        print(
-            f"| Image | Senders | {' | '.join(names)} | dicomnode ÷ Orthanc |\n" + "|---" * 6 + "|"
-        )
         for size, shape in SHAPES.items():
             pixels = np.random.default_rng(0).integers(0, 4096, shape, np.uint16)
             wrap(pixels, spacing_mm=0.02).save_as(file := folder / "image.dcm")
             for server in servers:
                 run(server, file, 1, 4)  # to warm up
             for senders in SENDERS:
-                trials = np.array(
-                    [[run(s, file, senders, images) for s in servers] for _ in range(rounds)]
-                )
-                cells = [f"{rate:.0f} ({ms:.1f})" for rate, ms in np.median(trials, axis=0)]
-                ratios = trials[:, 0, 0] / trials[:, 1, 0]
-                ratio = f"{statistics.median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})"
-                print(f"| {size} | {senders} | {' | '.join(cells)} | {ratio} |", flush=True)
+                trials = [[run(s, file, senders, IMAGES) for s in servers] for _ in range(ROUNDS)]
+                ours, theirs, limit = np.median(trials, axis=0)
+                ratio = statistics.median(rates[0] / rates[1] for rates in trials)
+                work = f"Receiving {size} images, {senders} sending"
+                peer = f"Orthanc: {theirs:.0f}/s (storescp: {limit:.0f}/s)"
+                yield Row(work, f"{ours:.0f}/s", peer, ratio, "1×, aiming at 2×", ratio > 1)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument("--images", type=int, default=192)
-    parser.add_argument("--folder", type=Path)
-    parser.add_argument("--confined", action="store_true", help=argparse.SUPPRESS)
-    arguments = parser.parse_args()
-    if not arguments.confined:
-        confined = [program("unshare"), "--user", "--map-root-user", "--net", "sh", "-c"]
-        confined += [f'{program("ip")} link set lo up && exec "$@"', "sh", sys.executable]
-        confined += ["-m", "benchmarks.receiving", *sys.argv[1:], "--confined"]
-        os.execv(confined[0], confined)
-    with tempfile.TemporaryDirectory(dir=arguments.folder) as folder:
-        compare(Path(folder), arguments.rounds, arguments.images)
+def rows() -> Iterator[Row]:
+    confined = [program("unshare"), "--user", "--map-root-user", "--net", "sh", "-c"]
+    confined += [f'{program("ip")} link set lo up && exec "$@"', "sh", sys.executable]
+    with tempfile.TemporaryDirectory() as folder:
+        lines = subprocess.check_output([*confined, "-c", _INSIDE, folder]).splitlines()
+    return (Row(**json.loads(line)) for line in lines)
 
 
-if __name__ == "__main__":
-    main()
+def print_rows(folder: str) -> None:
+    for row in compare(Path(folder)):
+        print(json.dumps(asdict(row)))

@@ -24,6 +24,7 @@ from typing import Any
 from pydicom import Dataset
 from sqlalchemy import Select, func, select
 
+from benchmarks.memory import ALLOWED_GROWTH
 from dicomnode.config import load_config
 from dicomnode.config.workers import usable_cores
 from dicomnode.demo.generator import Scene, generate
@@ -38,7 +39,6 @@ STUDY = 10
 MOST_QUEUED = 300
 NODE_KILLS, WORKER_KILLS, OUTAGES = 10, 20, 5
 KILLING_PART = 0.4
-ALLOWED_GROWTH = 0.1
 STUCK_SECONDS = 900
 KEPT_SECONDS = 300
 """Short, so that retention runs alongside."""
