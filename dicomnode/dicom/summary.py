@@ -1,7 +1,8 @@
 """The summary of a study as a report in plain text, which any viewer of reports shows."""
 
 import copy
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
+from dataclasses import replace
 
 from pydicom import Dataset
 
@@ -20,11 +21,16 @@ _Line = tuple[Code, str]
 
 
 def encode_summary(
-    summary: StudySummary, header: Dataset, *, predecessors: Iterable[Predecessor] = ()
+    summary: StudySummary,
+    header: Dataset,
+    *,
+    predecessors: Iterable[Predecessor] = (),
+    superseded: Container[str] = (),
 ) -> Result:
     """`header` is that of any image or result of the study, and gives the patient and study.
 
-    The UID derives from what the summary says, so the same summary is never stored twice.
+    The UID derives from what the summary says, so the same summary is never stored twice. It is
+    none of the `superseded` UIDs, though: a study that returns to an earlier state says so anew.
     """
     algorithms = [image.findings.algorithm for image in summary.images if image.findings]
     sections = {
@@ -41,6 +47,8 @@ def encode_summary(
         key = digest(*identity(header), sections, algorithms)
         algorithm = algorithms[-1] if algorithms else None
         instance = Instance(ResultKind.SUMMARY, key, header, algorithm, tuple(predecessors))
+        while instance.sop_uid in superseded:
+            instance = replace(instance, key=digest(instance.key))
         sections[codes.SUMMARY][:0] = [(codes.NOTICE, f"{instance.notice}. {wording.FOR_REVIEW}")]
         children = [
             container(title, [text_item(*line) for line in lines])

@@ -44,6 +44,8 @@ class Contents:
     members: tuple[Member, ...]
     """Empty where no radiograph was analysed or failed, as there is then nothing to say."""
     predecessors: tuple[Predecessor, ...]
+    superseded: frozenset[str]
+    """The UIDs of the study's summaries, but for the latest."""
 
 
 class StudyTooLargeError(Exception):
@@ -117,7 +119,9 @@ def read_contents(store: Store, study_id: int) -> Contents:
             if other != study_id and not _members(connection.execute(_JOBS, {"study": other}).all())
         ]
         latest = (_latest_summary(connection, each) for each in (study_id, *emptied))
-        return Contents(_members(rows), tuple(filter(None, latest)))
+        made = select(results.c.sop_instance_uid).where(results.c.study_id == study_id)
+        superseded = frozenset(connection.scalars(made.order_by(results.c.id.desc()).offset(1)))
+        return Contents(_members(rows), tuple(filter(None, latest)), superseded)
 
 
 def store_summary(store: Store, study: QuietStudy, summary: Addressed, priority: int) -> bool:

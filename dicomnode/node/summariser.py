@@ -69,7 +69,9 @@ class Summariser(Loop):
         header.pop("StudyInstanceUID", None)  # it may have come without a valid one
         header.StudyInstanceUID = study.study_instance_uid
         summary = summarise([m.image for m in contents.members], self._config.analysis.bands)
-        return encode_summary(summary, header, predecessors=contents.predecessors)
+        return encode_summary(
+            summary, header, predecessors=contents.predecessors, superseded=contents.superseded
+        )
 
     def _header(self, member: Member) -> Dataset | None:
         if member.file is None:

@@ -125,6 +125,18 @@ def test_a_study_in_which_all_failed_says_so_until_the_image_comes_whole(node, g
     assert "1 received: 1 analysed, 0 skipped, 0 failed" in summary_text(*go_quiet())
 
 
+def test_a_study_that_returns_to_an_earlier_state_says_so_anew(node, go_quiet):
+    [whole] = study(1)
+    made = []
+    for version in (whole, changed(whole, PixelData=b"\1\2")) * 2:
+        process(node, version)
+        made += go_quiet()
+    assert ["Incomplete" in summary_text(each) for each in made] == [False, True] * 2
+    assert [replaced_by(each) for each in made[1:]] == [[each.SOPInstanceUID] for each in made[:-1]]
+    process(node, version)
+    assert go_quiet() == []
+
+
 def test_a_study_without_a_radiograph_gets_none(node, go_quiet):
     blank, ct = study(2)
     process(node, changed(blank, PixelData=bytes(len(blank.PixelData))), changed(ct, Modality="CT"))
