@@ -45,5 +45,10 @@ def mean_point(points: Iterable[Point | None]) -> Point | None:
     return sum(x for x, _ in present) / len(present), sum(y for _, y in present) / len(present)
 
 
+def bounds(points: Iterable[Point]) -> Box:
+    xs, ys = zip(*points, strict=True)
+    return min(xs), min(ys), max(xs), max(ys)
+
+
 def centre(box: Box) -> Point:
     return (box[0] + box[2]) / 2, (box[1] + box[3]) / 2

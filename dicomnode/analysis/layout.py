@@ -3,8 +3,10 @@
 from collections.abc import Sequence
 
 from dicomnode.analysis.anatomy import Structure
-from dicomnode.analysis.geometry import Scale, Vector, centre, dot, mean_point, unit
+from dicomnode.analysis.geometry import Scale, Vector, bounds, centre, dot, mean_point, unit
 from dicomnode.analysis.terms import Kind, Point
+
+LEAST_ROOT_CUE_MM = 1.5
 
 
 def apical_direction(structure: Structure, scale: Scale) -> Vector | None:
@@ -13,12 +15,15 @@ def apical_direction(structure: Structure, scale: Scale) -> Vector | None:
     neck = mean_point(references)
     apex = mean_point(site.apex for site in structure.sites)
     bone = mean_point(site.bone for site in structure.sites if site.reference)
-    crown = mean_point(structure.crown or ())
+    crown = centre(bounds(structure.crown)) if structure.crown else None
     middle = centre(structure.box)
     # An implant's box holds only the fixture, all of which lies apical to the shoulder.
     last_resort = middle if structure.kind is Kind.IMPLANT else bone
+    # Where the picture's edge cuts the root off, the box's middle is only the crown's.
+    has_root = crown and scale.length(crown, middle) >= LEAST_ROOT_CUE_MM
+    below_crown = neck if len(references) == 2 else middle if has_root else None
     rough = None
-    for start, end in ((neck, apex), (crown, middle), (neck, last_resort)):
+    for start, end in ((neck, apex), (crown, below_crown), (neck, last_resort)):
         if start and end and (rough := unit(scale.vector(start, end))):
             break
     if rough and not apex and len(references) == 2:

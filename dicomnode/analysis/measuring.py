@@ -1,5 +1,6 @@
 """From the landmarks of one site to its numbers: the same for every method and pipeline."""
 
+import math
 from dataclasses import replace
 
 from dicomnode.analysis.anatomy import Landmarks, Structure
@@ -12,6 +13,8 @@ LEAST_DEFECT_DEPTH_MM = 1.5
 NARROW_UP_TO_DEGREES = 37.0
 SHORTEST_ROOT_MM = 3.0
 """An apex nearer than this to the reference is a wrong point, and would inflate the loss."""
+MOST_OVERSHOOT_MM = 1.0
+"""Bone farther above a CEJ than this means a wrong point or axis, which must not read as 0."""
 
 _REFERENCE = {Kind.TOOTH: "cemento-enamel junction", Kind.IMPLANT: "shoulder"}
 _CLASS_ONLY: dict[DefectClass | None, str] = {
@@ -43,6 +46,8 @@ def measure_sites(structure: Structure, scale: Scale, least_confidence: float) -
             site = replace(site, not_measurable="the bone margin is not seen")
         elif landmarks.doubted(least_confidence):
             site = replace(site, not_measurable="the model is unsure of the landmarks")
+        elif structure.kind is Kind.TOOTH and _far_up_the_crown(reference, bone, axis, scale):
+            site = replace(site, not_measurable="the bone margin lies over the crown")
         else:
             site = _with_level(site, reference, bone, landmarks.apex, axis, scale)
             site = _with_defect(site, landmarks.crest, axis, scale)
@@ -53,6 +58,11 @@ def measure_sites(structure: Structure, scale: Scale, least_confidence: float) -
 def was_classed(site: Site) -> bool:
     """Whether `defect_class` is an answer, so that None means no defect."""
     return site.not_measurable in (None, *_CLASS_ONLY.values())
+
+
+def _far_up_the_crown(reference: Point, bone: Point, axis: Vector | None, scale: Scale) -> bool:
+    step = scale.vector(reference, bone)
+    return bool(axis and dot(step, axis) <= 0 and math.hypot(*step) > MOST_OVERSHOOT_MM)
 
 
 def _with_level(

@@ -1,16 +1,19 @@
 import json
 import math
+import random
 from dataclasses import replace
 
 import numpy as np
 import pytest
 from pydantic import ValidationError
 
-from dicomnode.analysis.anatomy import Landmarks
+from dicomnode.analysis.anatomy import Landmarks, Structure
+from dicomnode.analysis.geometry import Scale
+from dicomnode.analysis.measuring import measure_sites
 from dicomnode.analysis.radiograph import Hints, Spacing
 from dicomnode.analysis.report import dump_findings, findings_json, load_findings
 from dicomnode.analysis.settings import AnalysisSettings, BandLimits
-from dicomnode.analysis.terms import Band, DefectClass, Side, ToothType
+from dicomnode.analysis.terms import Band, DefectClass, Kind, Side, ToothType
 from dicomnode.errors import UnreadableError
 from tests.analysis.scripted import findings_of, implant, site_of, tooth
 
@@ -198,3 +201,21 @@ def test_reported_values_follow_from_reported_points_wherever_they_lie():
 
 def test_a_line_has_the_same_keys_with_and_without_findings():
     assert findings_json(None).keys() == findings_json(findings_of(tooth())).keys()
+
+
+def test_a_tooth_whose_root_is_cut_off_keeps_its_level():
+    rng = random.Random(0)
+    for _ in range(200):
+        # A molar at the picture's edge: nearly all crown, whose outline's corners crowd anywhere.
+        corners = [(0, 0), (110, 0), (110, 80), (0, 80)]
+        crown = (*corners, (rng.uniform(20, 90), rng.choice([0, 80])))
+        seen = Landmarks(Side.LEFT, (5, 55), (5 + rng.uniform(-10, 10), 80))
+        other = Landmarks(Side.RIGHT, rng.choice([None, (105, 78)]))
+        cut_off = Structure(Kind.TOOTH, (0, 0, 110, 80), crown=crown, sites=(seen, other))
+        assert measure_sites(cut_off, Scale(0.1, 0.1, known=True), 0)[0].level_mm >= 2.5
+
+
+@pytest.mark.parametrize(("level", "level_mm"), [(-8, 0.0), (-30, None)])
+def test_bone_far_up_a_crown_is_no_level_of_zero(level, level_mm):
+    site = site_of(tooth(level=level))
+    assert (site.level_mm, bool(site.not_measurable)) == (level_mm, level_mm is None)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from dicomnode.analysis.anatomy import Anatomy, Structure
+from dicomnode.analysis.geometry import bounds
 from dicomnode.analysis.terms import Kind, Polygon, Side, ToothType, View
 from dicomnode.methods.fused import outlines
 from dicomnode.methods.fused.bearings import Bearing, bearings
@@ -69,11 +70,10 @@ def _structures(sight: Sight, calibration: tuple[float, ...]) -> tuple[Structure
 
     def structure(patch: Patch, bearing: Bearing) -> Structure:
         outline, tooth = stored(kept[patch]), patch.detection.kind is Kind.TOOTH
-        xs, ys = zip(*outline or (), strict=True)
         sightings = dict(zip(bearing.sides, patch.sightings, strict=True))
         return Structure(
             kind=patch.detection.kind,
-            box=(min(xs), min(ys), max(xs), max(ys)),
+            box=bounds(outline or ()),
             outline=outline,
             crown=stored(patch.outline(crown_only=True) if tooth else crowns[patch]),
             arch=bearing.arch,
