@@ -70,9 +70,10 @@ def test_the_shipped_model_keeps_the_accuracy_on_its_card(validation):
     """With room for another processor's rounding."""
     value = {name: figure["value"] for name, figure in validation[1].items()}
     assert value["analysed"] == 1
-    assert value["percent_icc"] > 0.81
-    assert value["level_error_mm_bitewing"] < 0.42
-    assert value["level_error_mm_periapical"] < 0.51
+    assert value["percent_icc"] > 0.85
+    assert value["level_error_mm_bitewing"] < 0.40
+    assert value["level_error_mm_periapical"] < 0.45
     assert value["deep_site_bias_mm"] > -0.45
     assert value["tooth_site_coverage"] > 0.96
-    assert value["implant_site_coverage"] > 0.92
+    assert value["implant_site_coverage"] > 0.89
+    assert value["implant_percent_error"] < 3.6

@@ -14,7 +14,7 @@ LEAST_PRESENCE = np.array([0.5, 0.5, 0.6, 0.5])
 """For reference, bone point, apex and crest."""
 REFINED = [REFERENCE, BONE, CREST]
 """The landmarks that the close-up looks at again."""
-CLOSE_UP_SHARE = 0.7
+CLOSE_UP_SHARE = 0.5
 """Its say in their places. The two networks err differently, so a blend beats either."""
 
 

@@ -48,7 +48,7 @@ class Task:
     papers: dict[str, str]
     """The methods that are meant for it, each with what its paper reports on its own data."""
     graded: bool = True
-    """False where answers are right or wrong, so that an ICC means nothing."""
+    """False where the labelled value is always the same, so that an ICC means nothing."""
 
 
 def _pairs(seen: Seen, kind: Kind, view: View | None = None) -> list[SitePair]:
@@ -67,6 +67,14 @@ def _percentages(seen: Seen, kind: Kind) -> Iterator[Answer]:
         if (labelled := pair.truth.percent) is not None:
             found = pair.found.percent if pair.found else None
             yield None if found is None else (labelled, found)
+
+
+def _outlines(seen: Seen) -> Iterator[Answer]:
+    matches = {match.structure: match for match in seen.comparison.matches}
+    for structure in seen.comparison.image.structures:
+        if structure.kind is Kind.TOOTH:
+            match = matches.get(structure)
+            yield (100.0, 100 * match.dice) if match and match.finding.outline else None
 
 
 def _class_answer(angle: float | None, site: Site | None) -> Answer:
@@ -117,6 +125,12 @@ TASKS = (
         "Loss at teeth, points",
         lambda seen: _percentages(seen, Kind.TOOTH),
         _LEVELS | {"keypoint-cnn": "ICC 0.601"},
+    ),
+    Task(
+        "Tooth outline, 100 − Dice in %",
+        _outlines,
+        {"fused": "", "yolo-maskrcnn": "5.2"},
+        graded=False,
     ),
     Task(
         "Loss at implants, points",

@@ -54,6 +54,10 @@ class Match:
     finding: Finding
     overlap: float
 
+    @property
+    def dice(self) -> float:
+        return 2 * self.overlap / (1 + self.overlap)
+
 
 @dataclass(frozen=True)
 class Comparison:

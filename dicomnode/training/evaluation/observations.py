@@ -39,7 +39,7 @@ def _structures(comparison: Comparison) -> Iterator[Observation]:
             yield f"{finding.kind}_site_precision", id(site) in labelled_sites
     for match in matches:
         if match.finding.outline:
-            yield f"{match.finding.kind}_dice", 2 * match.overlap / (1 + match.overlap)
+            yield f"{match.finding.kind}_dice", match.dice
         if match.structure.arch:
             yield "arch_accuracy", match.finding.arch is match.structure.arch
         if match.structure.tooth_type:

@@ -18,9 +18,11 @@ from dicomnode.training.examples import Example
 from dicomnode.training.published.lesson import Lesson
 from dicomnode.training.published.scenes import gathered, interdental_regions, with_carvings
 from dicomnode.training.published.varying import Pose, chance, spread
-from dicomnode.training.trainer import Tensors, quickly
+from dicomnode.training.trainer import Tensors
 
 BACKBONE = "timm/efficientnet_b0.ra_in1k"
+_KEPT = ("conv_stem", "bn1", "blocks.0", "blocks.1", "blocks.2")
+"""These find edges as they are, and would double the time of a step."""
 _CUTS = (Cut.HORIZONTAL, Cut.SHAM, Cut.ANGULAR, Cut.ANGULAR)
 _SHARES = {Verdict.NO_DEFECT: 2.0, Verdict.NARROW: 1.0, Verdict.WIDE: 1.0}
 
@@ -49,6 +51,8 @@ def angle_lesson(images: Sequence[LabelledImage], treat: Treatment) -> Lesson:
     network, state = angle_network(), pretrained.grey_checkpoint(BACKBONE, {}, "conv_stem.weight")
     state |= {"classifier.weight": torch.zeros(3, 1280), "classifier.bias": torch.zeros(3)}
     network.load_state_dict(state)
+    for name, parameter in network.named_parameters():
+        parameter.requires_grad_(not name.startswith(_KEPT))
     samples = region_samples(images, treat)
     verdicts = [Verdict(sample["verdict"]) for sample in samples]
     counts = Counter(verdicts)
@@ -61,7 +65,6 @@ def _losses(network: Any, batch: Tensors) -> Tensors:
     crops = pose.pictures(crops, REGION_SIZE)
     crops = torch.where(chance(crops, 0.3, 1, 1, 1), functional.avg_pool2d(crops, 3, 1, 1), crops)
     pepper = chance(crops, 0.3, 1, 1, 1) & chance(crops, 0.02, *crops.shape[1:])
-    with quickly(crops.device):
-        logits = network(crops * ~pepper)
-    loss = functional.cross_entropy(logits.float(), batch["verdict"], label_smoothing=0.05)
+    logits = network(crops * ~pepper)  # half precision is slower for its depthwise convolutions
+    loss = functional.cross_entropy(logits, batch["verdict"], label_smoothing=0.05)
     return {"class": loss}

@@ -32,7 +32,7 @@ class Course:
 
 
 def angle_course(treat: enhancing.Treatment) -> Course:
-    return Course(partial(angle_lesson, treat=treat), Schedule(700, 48, 1e-3))
+    return Course(partial(angle_lesson, treat=treat), Schedule(800, 16, 1e-3))
 
 
 COURSES = {
@@ -41,8 +41,8 @@ COURSES = {
         for part, treat in DETECTOR_TREATMENTS.items()
     },
     Part.TOOTH_FILTER: Course(filter_lesson, Schedule(1200, 32, 2e-3)),
-    Part.SEGMENTER: Course(segmenter_lesson, Schedule(5000, 32, 1e-3)),
-    Part.REGRESSOR: Course(regressor_lesson, Schedule(3600, 16, 1e-3)),
+    Part.SEGMENTER: Course(segmenter_lesson, Schedule(4500, 4, 8e-4)),
+    Part.REGRESSOR: Course(regressor_lesson, Schedule(6400, 16, 1e-3)),
     Part.ANGLE_CLASSIFIER: angle_course(enhancing.edge_chain),
 }
 

@@ -1,4 +1,4 @@
-"""Augmentation of whole batches on the device. Coordinates run from -1 to 1."""
+"""Augmentation of whole batches on the training device. Coordinates run from -1 to 1."""
 
 from dataclasses import dataclass
 
