@@ -6,6 +6,7 @@ from importlib.util import find_spec
 
 import torch
 
+from dicomnode.methods.published.segmenter import mask_network
 from dicomnode.methods.published.yolo import tasks
 
 HAVE_PUBLISHED = all(map(find_spec, ("detectron2", "timm", "ultralytics")))
@@ -37,15 +38,24 @@ def resnet50() -> Callable[[], object]:
 
 def mask_rcnn_r50() -> Callable[[], object]:
     """The paper's network on one tooth's crop, but with only 30 proposals and three masks."""
-    from detectron2 import model_zoo
-    from detectron2.modeling import build_model
-
-    config = model_zoo.get_config("COCO-InstanceSegmentation/mask_rcnn_R_50_FPN_1x.yaml")
-    config.merge_from_list(
-        [
-            *("MODEL.DEVICE", "cpu", "MODEL.RPN.POST_NMS_TOPK_TEST", 30),
-            *("MODEL.ROI_HEADS.NUM_CLASSES", 3, "TEST.DETECTIONS_PER_IMAGE", 3),
-            *("MODEL.PIXEL_MEAN", [0.0] * 3),
-        ]
-    )
-    return _passing(build_model(config), [{"image": torch.rand(3, 512, 192) / 100}])
+    levels, stages = ["p2", "p3", "p4", "p5"], ["res2", "res3", "res4", "res5"]
+    settings = {
+        "BACKBONE.NAME": "build_resnet_fpn_backbone",
+        "RESNETS.OUT_FEATURES": stages,
+        "FPN.IN_FEATURES": stages,
+        "ANCHOR_GENERATOR.SIZES": [[32], [64], [128], [256], [512]],
+        "RPN.IN_FEATURES": [*levels, "p6"],
+        "RPN.PRE_NMS_TOPK_TEST": 300,
+        "RPN.POST_NMS_TOPK_TEST": 30,
+        "ROI_HEADS.NAME": "StandardROIHeads",
+        "ROI_HEADS.IN_FEATURES": levels,
+        "ROI_HEADS.NUM_CLASSES": 3,
+        "ROI_BOX_HEAD.NAME": "FastRCNNConvFCHead",
+        "ROI_BOX_HEAD.NUM_FC": 2,
+        "ROI_BOX_HEAD.POOLER_RESOLUTION": 7,
+        "ROI_MASK_HEAD.NUM_CONV": 4,
+        "PIXEL_MEAN": [0.0] * 3,
+    }
+    network = mask_network(settings)
+    network.roi_heads.box_predictor.test_topk_per_image = 3
+    return _passing(network, [{"image": torch.rand(3, 512, 192) / 100}])

@@ -1,5 +1,6 @@
 """Detectron2's Mask R-CNN, slimmed to fit one tooth's crop and a file of 30 MB."""
 
+from collections.abc import Mapping
 from enum import IntEnum
 from typing import Any
 
@@ -13,8 +14,6 @@ class Tissue(IntEnum):
 
 
 _SETTINGS = {
-    "DEVICE": "cpu",
-    "MASK_ON": True,
     "PIXEL_MEAN": [0.45],
     "PIXEL_STD": [0.225],
     "BACKBONE.NAME": "build_resnet_fpn_backbone",
@@ -50,10 +49,11 @@ _SETTINGS = {
 }
 
 
-def mask_network() -> Any:
+def mask_network(settings: Mapping[str, object] = _SETTINGS) -> Any:
     from detectron2.config import get_cfg
     from detectron2.modeling import build_model
 
     config = get_cfg()
-    config.MODEL.merge_from_list([item for pair in _SETTINGS.items() for item in pair])
+    config.MODEL.DEVICE, config.MODEL.MASK_ON = "cpu", True
+    config.MODEL.merge_from_list([item for pair in settings.items() for item in pair])
     return build_model(config)
