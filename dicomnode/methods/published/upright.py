@@ -11,7 +11,8 @@ from dicomnode.methods.published.crops import box_round, scaled_to
 from dicomnode.methods.published.detector import Detection, Detector, Thing
 
 LONG_SIDE = 640
-_BORDER = 0.012 * LONG_SIDE
+BORDER = 0.012
+"""Of the long side."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,9 +29,9 @@ class Upright:
         """A picture that lay sideways does not tell which way was up."""
         return None if self.turned else Arch.LOWER if crown_on_top else Arch.UPPER
 
-    def shows(self, point: Floats) -> bool:
+    def shows(self, point: Floats, border: float = BORDER) -> bool:
         """A landmark on the border is only where the picture cuts the tooth off."""
-        return bool(min(*point, *(self.pixels.shape[::-1] - point)) > _BORDER)
+        return bool(min(*point, *(self.pixels.shape[::-1] - point)) > border * LONG_SIDE)
 
     def point(self, point: Floats) -> Point:
         x, y = mapped(point, self.to_stored).tolist()

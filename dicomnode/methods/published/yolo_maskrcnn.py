@@ -18,9 +18,12 @@ from dicomnode.methods.published.networks import TOOTH_SIZE
 from dicomnode.methods.published.overlaying import Mask
 from dicomnode.methods.published.parts import Part
 from dicomnode.methods.published.segmenter import CROP_SIZE, Tissue, mask_network
-from dicomnode.methods.published.upright import Upright
+from dicomnode.methods.published.upright import BORDER, Upright
 from dicomnode.methods.published.weights import loaded
 from dicomnode.methods.published.yolo import classification_network
+
+APEX_BORDER = 0.03
+"""The mask of a root that the picture cuts off ends short of the edge."""
 
 
 class YoloMaskRcnn(Published):
@@ -75,8 +78,8 @@ def _structure(
     if not crown_on_top:
         tooth, crown, bone, window = tooth[::-1], crown[::-1], bone[::-1], window[[0, 3, 2, 1]]
 
-    def placed(point: Floats | None) -> Point | None:
-        if point is None or not picture.shows(point := from_crop(point, window, CROP_SIZE)):
+    def placed(point: Floats | None, border: float = BORDER) -> Point | None:
+        if point is None or not picture.shows(point := from_crop(point, window, CROP_SIZE), border):
             return None
         return picture.point(point)
 
@@ -85,7 +88,7 @@ def _structure(
             side,
             placed(overlaying.junction(tooth, crown, right)),
             placed(overlaying.bone_point(tooth, bone, right)),
-            placed(overlaying.apex(tooth, right)),
+            placed(overlaying.apex(tooth, right), APEX_BORDER),
         )
         for side, right in ((Side.LEFT, False), (Side.RIGHT, True))
     )
