@@ -96,7 +96,8 @@ def write_file(path: Path, content: bytes) -> Path:
 
 def png(pixels: NDArray[np.uint8], *, drawn: bool) -> bytes:
     """With one fixed row filter, in under half the time that Pillow takes to choose among all."""
-    encoded = imagecodecs.png_encode(pixels, level=1, filter=imagecodecs.PNG.FILTER.UP)
+    rows = np.ascontiguousarray(pixels)
+    encoded = imagecodecs.png_encode(rows, level=1, filter=imagecodecs.PNG.FILTER.UP)
     note = BytesIO()
     if drawn:
         putchunk(note, b"tEXt", f"Software\0{RESULT_MARK}".encode("latin-1"))
