@@ -55,6 +55,10 @@ def measure_sites(structure: Structure, scale: Scale, least_confidence: float) -
     return tuple(sites)
 
 
+def class_of(angle: float) -> DefectClass:
+    return DefectClass.NARROW if angle <= NARROW_UP_TO_DEGREES else DefectClass.WIDE
+
+
 def was_classed(site: Site) -> bool:
     """Whether `defect_class` is an answer, so that None means no defect."""
     return site.not_measurable in (None, *_CLASS_ONLY.values())
@@ -101,5 +105,5 @@ def _with_defect(site: Site, crest: Point | None, axis: Vector | None, scale: Sc
         crest=crest,
         defect_angle=angle,
         defect_depth_mm=depth if scale.known else None,
-        defect_class=DefectClass.NARROW if angle <= NARROW_UP_TO_DEGREES else DefectClass.WIDE,
+        defect_class=class_of(angle),
     )

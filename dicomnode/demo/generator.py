@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dicomnode.analysis.anatomy import Anatomy, Landmarks, Structure
+from dicomnode.analysis.geometry import bounds
 from dicomnode.analysis.radiograph import Radiograph, Spacing
 from dicomnode.analysis.terms import Arch, Point, Polygon, Side, View
 from dicomnode.demo.curves import Curve, turned
@@ -106,11 +107,10 @@ def _structures(jaw: Jaw, pose: Pose, mesial: Side, shape: tuple[int, int]) -> l
             for side, flank, at in zip(sides, tooth.flanks, contacts, strict=True)
         }
         outline = _polygon(pose(tooth.outline), shape)
-        xs, ys = zip(*outline, strict=True)
         structures.append(
             Structure(
                 kind=tooth.kind,
-                box=(min(xs), min(ys), max(xs), max(ys)),
+                box=bounds(outline),
                 outline=outline,
                 crown=_polygon(pose(tooth.crown), shape),
                 arch=jaw.arch,

@@ -6,6 +6,7 @@ from dicomnode.config import Config
 from dicomnode.methods.method import Method
 
 MethodLoader = Callable[[Config], Method]
+"""Called in the worker process, so it must be importable by name."""
 
 
 def load_configured_method(config: Config) -> Method:

@@ -11,8 +11,6 @@ from pathlib import Path
 from dicomnode.analysis.findings import Algorithm
 from dicomnode.analysis.terms import View
 
-"""Called in the worker process, so it must be importable by name."""
-
 
 @dataclass(frozen=True)
 class Ready:

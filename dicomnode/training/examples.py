@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from dicomnode.analysis.terms import Arch, View
-from dicomnode.methods.fused.canvas import Floats, Grey, resized, unit
+from dicomnode.methods.fused.canvas import Floats, Grey, scaled_to, unit
 from dicomnode.methods.fused.frames import across, picture_right
 from dicomnode.methods.fused.network import APEX, BONE, NOT_INTRAORAL, REFERENCE
 from dicomnode.training.coco import LabelledImage, LabelledStructure
@@ -68,8 +68,7 @@ class Example:
 
 
 def shrunk(pixels: Grey) -> Grey:
-    scale = LONG_SIDE / max(pixels.shape)
-    return resized(pixels, *(max(round(side * scale), 1) for side in pixels.shape[::-1]))
+    return scaled_to(pixels, LONG_SIDE)
 
 
 def prepare(image: LabelledImage) -> Example:

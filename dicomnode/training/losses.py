@@ -33,7 +33,7 @@ def network_losses(network: Network, batch: Tensors) -> Tensors:
     return survey_losses(survey, batch) | look_losses(look, batch)
 
 
-def _mean(losses: Tensor, weights: Tensor) -> Tensor:
+def weighted_mean(losses: Tensor, weights: Tensor) -> Tensor:
     return (losses * weights).sum() / weights.expand_as(losses).sum().clamp_min(1)
 
 
@@ -45,7 +45,7 @@ def _classes(logits: Tensor, truth: Tensor, weights: Tensor) -> Tensor:
     losses = functional.cross_entropy(
         logits, truth.clamp_min(0), reduction="none", label_smoothing=0.01
     )
-    return _mean(losses, weights * (truth != UNKNOWN))
+    return weighted_mean(losses, weights * (truth != UNKNOWN))
 
 
 def survey_losses(survey: Survey, batch: Tensors) -> Tensors:
@@ -59,9 +59,9 @@ def survey_losses(survey: Survey, batch: Tensors) -> Tensors:
     return {
         "scene": -0.5
         * torch.where(scene == UNKNOWN, chances[:, :NOT_INTRAORAL].logsumexp(1), named).mean(),
-        "regions": 3 * _mean(regions, batch["regions_known"]),
+        "regions": 3 * weighted_mean(regions, batch["regions_known"]),
         "cores": 40 * cores.mean(),
-        "frames": 4 * _mean(frames, batch["cores"].amax(dim=1, keepdim=True) * smallness),
+        "frames": 4 * weighted_mean(frames, batch["cores"].amax(dim=1, keepdim=True) * smallness),
     }
 
 
@@ -72,8 +72,8 @@ def look_losses(look: Look, batch: Tensors) -> Tensors:
     weight, upper = rows("patch_weight"), rows("upper")
     masks = _binary(look.masks, rows("masks") / 255).mean(dim=(2, 3))
     traits = (
-        _mean(_binary(look.upper[:, 0], upper > 0), weight * (upper != UNKNOWN))
-        + _mean(_binary(look.unassessable[:, 0], rows("unassessable")), weight)
+        weighted_mean(_binary(look.upper[:, 0], upper > 0), weight * (upper != UNKNOWN))
+        + weighted_mean(_binary(look.unassessable[:, 0], rows("unassessable")), weight)
         + _classes(look.tooth_type, rows("tooth_type"), weight)
         + _classes(look.mesial, rows("mesial"), weight)
     )
@@ -81,8 +81,8 @@ def look_losses(look: Look, batch: Tensors) -> Tensors:
     seen = rows("visibility") > 0
     stakes = 1 + 4 * seen * (torch.arange(LANDMARKS, device=seen.device) % 4 == CREST)
     return {
-        "masks": 8 * _mean(masks, rows("masks_known") * weight[:, None]),
-        "present": 3 * _mean(_binary(look.present, seen) * stakes, weight[:, None]),
+        "masks": 8 * weighted_mean(masks, rows("masks_known") * weight[:, None]),
+        "present": 3 * weighted_mean(_binary(look.present, seen) * stakes, weight[:, None]),
         "traits": 0.3 * traits,
         **_landmark_losses(look, batch),
     }
@@ -141,7 +141,7 @@ def _site_losses(
     harm = 1 + (wanted * mm_per_pixel > DEEP_MM - 0.5) * (level < wanted)
     level_misses = functional.smooth_l1_loss(level, wanted, reduction="none") * harm
     return {
-        "heatmaps": _mean(surprise, trust),
-        "points": 0.12 * _mean(misses, trust),
-        "levels": 0.2 * _mean(level_misses, trust[:, :APEX].amin(dim=1)),
+        "heatmaps": weighted_mean(surprise, trust),
+        "points": 0.12 * weighted_mean(misses, trust),
+        "levels": 0.2 * weighted_mean(level_misses, trust[:, :APEX].amin(dim=1)),
     }

@@ -27,12 +27,12 @@ class Windows(Dataset[Targets]):
             for index, posed in enumerate(example.structures)
             for side in np.flatnonzero(posed.measured())
         ]
-        self._limits, self._seed = np.cumsum([_rarity(*site) for site in self.sites]), seed
+        rarity = np.array([_rarity(*site) for site in self.sites])
+        self._chances, self._seed = rarity / rarity.sum(), seed
 
     def __getitem__(self, number: int) -> Targets:
         rng = np.random.default_rng([self._seed, number])
-        drawn = self._limits.searchsorted(rng.random() * self._limits[-1])
-        example, index, side = self.sites[drawn]
+        example, index, side = self.sites[rng.choice(len(self.sites), p=self._chances)]
         if rng.random() < CARVED_SHARE and (index, side) in carvable_sites(example):
             example = carve(example, (index, side), list(Cut)[rng.integers(len(Cut))], rng)
         posed = example.structures[index]

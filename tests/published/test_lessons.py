@@ -9,9 +9,10 @@ from typer.testing import CliRunner
 
 from dicomnode.cli import app
 from dicomnode.demo.generator import generate
+from dicomnode.methods.fused.canvas import box_round
 from dicomnode.methods.loading import load_method
 from dicomnode.methods.published import overlaying
-from dicomnode.methods.published.crops import TOOTH_MARGIN, box_round, enlarged, from_crop
+from dicomnode.methods.published.crops import TOOTH_MARGIN, enlarged, from_crop
 from dicomnode.methods.published.enhancing import edge_chain
 from dicomnode.methods.published.networks import Verdict
 from dicomnode.methods.published.parts import PARTS

@@ -42,6 +42,15 @@ def resized(pixels: Grey, width: int, height: int) -> Grey:
     return np.asarray(cv2.resize(pixels, (width, height), interpolation=smoothing))
 
 
+def scaled_to(pixels: Grey, long_side: int) -> Grey:
+    scale = long_side / max(pixels.shape)
+    return resized(pixels, *(max(round(side * scale), 1) for side in pixels.shape[::-1]))
+
+
+def box_round(points: Floats) -> Floats:
+    return np.concatenate([points.min(axis=0), points.max(axis=0)])
+
+
 def stretched(pixels: Grey) -> Grey:
     """Spread the grey values over the full range, ignoring a few outliers."""
     share = np.cumsum(cv2.calcHist([pixels], [0], None, [256], [0, 256]))

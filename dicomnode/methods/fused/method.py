@@ -33,6 +33,10 @@ def fastest_precision(device: torch.device) -> torch.dtype:
     return torch.bfloat16 if torch.cpu._is_avx512_bf16_supported() else torch.float32
 
 
+def hardware_name(device: torch.device) -> str:
+    return torch.cuda.get_device_name(device) if device.type == "cuda" else "cpu"
+
+
 def _ready(network: _Network, device: torch.device) -> _Network:
     network = copy.deepcopy(network).eval()
     for module in list(network.modules()):
@@ -43,11 +47,10 @@ def _ready(network: _Network, device: torch.device) -> _Network:
 
 class Fused:
     def __init__(self, model: Model, device: torch.device, weights_digest: str = "") -> None:
-        on_gpu, precision = device.type == "cuda", fastest_precision(device)
-        hardware = torch.cuda.get_device_name(device) if on_gpu else "cpu"
-        self.device_name = f"{hardware} ({str(precision).removeprefix('torch.')})"
+        precision = str(fastest_precision(device)).removeprefix("torch.")
+        self.device_name = f"{hardware_name(device)} ({precision})"
         self.algorithm = Algorithm("fused", weights_digest, model.notice)
-        self.batch_size = GPU_BATCH_SIZE if on_gpu else 1
+        self.batch_size = GPU_BATCH_SIZE if device.type == "cuda" else 1
         self._device, self._calibration = device, model.calibration
         self._network = _ready(model.network, device)
         self._close_up = model.close_up and _ready(model.close_up, device)

@@ -15,15 +15,6 @@ TOOTH_MARGIN = (1.35, 1.12)
 """A tooth's crop over its box, so that the bone beside the root is in it."""
 
 
-def scaled_to(pixels: Grey, long_side: int) -> Grey:
-    scale = long_side / max(pixels.shape)
-    return resized(pixels, *(max(round(side * scale), 1) for side in pixels.shape[::-1]))
-
-
-def box_round(points: Floats) -> Floats:
-    return np.concatenate([points.min(axis=0), points.max(axis=0)])
-
-
 def enlarged(box: Floats, factor: float | tuple[float, float] | Floats) -> Floats:
     centre, reach = (box[:2] + box[2:]) / 2, (box[2:] - box[:2]) / 2 * factor
     return np.concatenate([centre - reach, centre + reach])

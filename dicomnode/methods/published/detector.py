@@ -9,8 +9,8 @@ import numpy as np
 import torch
 from torchvision.ops import batched_nms, box_convert
 
-from dicomnode.methods.fused.canvas import Floats, Grey
-from dicomnode.methods.published.crops import as_batch, scaled_to
+from dicomnode.methods.fused.canvas import Floats, Grey, scaled_to
+from dicomnode.methods.published.crops import as_batch
 from dicomnode.methods.published.enhancing import Treatment
 from dicomnode.methods.published.weights import loaded
 from dicomnode.methods.published.yolo import detection_network

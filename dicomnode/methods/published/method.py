@@ -11,6 +11,7 @@ from dicomnode.analysis.anatomy import Anatomy
 from dicomnode.analysis.findings import Algorithm
 from dicomnode.analysis.radiograph import Radiograph
 from dicomnode.analysis.terms import View
+from dicomnode.methods.fused.method import hardware_name
 from dicomnode.methods.published.detector import Detector, Thing
 from dicomnode.methods.published.enhancing import median_clahe, untreated
 from dicomnode.methods.published.parts import Part
@@ -22,7 +23,7 @@ DETECTOR_TREATMENTS = {Part.DETECTOR: untreated, Part.CLAHE_DETECTOR: median_cla
 class Published(ABC):
     def __init__(self, algorithm: Algorithm, files: Mapping[Part, Path], device: torch.device):
         self.algorithm, self._device = algorithm, device
-        self.device_name = torch.cuda.get_device_name(device) if device.type == "cuda" else "cpu"
+        self.device_name = hardware_name(device)
         (part,) = files.keys() & DETECTOR_TREATMENTS.keys()
         self._detector = Detector(files[part], DETECTOR_TREATMENTS[part], device)
         self._load(files)

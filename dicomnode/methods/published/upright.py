@@ -6,8 +6,7 @@ from itertools import combinations
 import numpy as np
 
 from dicomnode.analysis.terms import Arch, Box, Point, Polygon
-from dicomnode.methods.fused.canvas import Floats, Grey, mapped
-from dicomnode.methods.published.crops import box_round, scaled_to
+from dicomnode.methods.fused.canvas import Floats, Grey, box_round, mapped, scaled_to
 from dicomnode.methods.published.detector import Detection, Detector, Thing
 
 LONG_SIDE = 640

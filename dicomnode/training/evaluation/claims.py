@@ -7,7 +7,8 @@ import numpy as np
 import torch
 from torchvision.ops import box_iou
 
-from dicomnode.methods.published.crops import as_batch, box_round
+from dicomnode.methods.fused.canvas import box_round
+from dicomnode.methods.published.crops import as_batch
 from dicomnode.methods.published.detector import LEAST_SCORE, Detector, Thing
 from dicomnode.methods.published.enhancing import Treatment, edge_chain, median, untreated
 from dicomnode.methods.published.method import DETECTOR_TREATMENTS

@@ -6,14 +6,15 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass
+from functools import partial
 from pathlib import Path
 from statistics import median
 
 from dicomnode.analysis.analyser import Analyser
 from dicomnode.analysis.findings import Findings, Site
-from dicomnode.analysis.measuring import NARROW_UP_TO_DEGREES, was_classed
+from dicomnode.analysis.measuring import class_of, was_classed
 from dicomnode.analysis.radiograph import Radiograph
-from dicomnode.analysis.terms import DefectClass, Kind, Point, Side, View
+from dicomnode.analysis.terms import Kind, Point, Side, View
 from dicomnode.batch.outputs import make_folder
 from dicomnode.config import Config
 from dicomnode.errors import OutOfScopeError
@@ -81,9 +82,7 @@ def _class_answer(angle: float | None, site: Site | None) -> Answer:
     """Wrong counts 100, so that the mean error is the percentage of wrong classes."""
     if not (site and was_classed(site)):
         return None
-    labelled = None
-    if angle is not None:
-        labelled = DefectClass.NARROW if angle <= NARROW_UP_TO_DEGREES else DefectClass.WIDE
+    labelled = None if angle is None else class_of(angle)
     return 0.0, 100.0 * (site.defect_class is not labelled)
 
 
@@ -164,24 +163,22 @@ class Row:
 
 def compare_methods(labels: Path, out: Path, config: Config) -> list[Row]:
     images, settings = read_labels(labels), config.analysis
-    methods = {
-        name: load_method(name, models_dir=config.models_dir, device=settings.device)
-        for name in METHODS
-    }
+    load = partial(load_method, models_dir=config.models_dir, device=settings.device)
+    analysers = {name: Analyser(load(name), settings) for name in METHODS}
+    classing = {name for task in TASKS if task.answers is _carved_classes for name in task.papers}
     make_folder(out)
-    seen: dict[str, list[Seen]] = {name: [] for name in methods}
+    seen: dict[str, list[Seen]] = {name: [] for name in analysers}
     with tempfile.TemporaryDirectory() as folder:
         for number, image in enumerate(images):
             pixels = image.read()
             cuts = [s for s in carve_sites(image, number, Path(folder)) if s.cut is Cut.ANGULAR]
-            for name, method in methods.items():
-                analyser, started = Analyser(method, settings), time.perf_counter()
+            for name, analyser in analysers.items():
+                started = time.perf_counter()
                 findings = _analysed(analyser, Radiograph(pixels))
                 seconds = time.perf_counter() - started
-                classing = any(name in t.papers for t in TASKS if t.answers is _carved_classes)
                 carved = [
                     (cut, _analysed(analyser, Radiograph(read_grey(cut.path))))
-                    for cut in (cuts if classing else ())
+                    for cut in (cuts if name in classing else ())
                 ]
                 seen[name].append(Seen(compare(image, findings), carved, seconds))
     rows = [row for task in TASKS for row in _rows(task, seen)]

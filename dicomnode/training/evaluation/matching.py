@@ -9,7 +9,7 @@ import numpy as np
 from dicomnode.analysis.findings import Finding, Findings, Site
 from dicomnode.analysis.geometry import Scale
 from dicomnode.analysis.terms import Point, Side
-from dicomnode.methods.fused.canvas import Floats
+from dicomnode.methods.fused.canvas import Floats, box_round
 from dicomnode.training.coco import LabelledImage, LabelledStructure
 
 LEAST_OVERLAP = 0.5
@@ -110,8 +110,7 @@ def _overlap(structure: LabelledStructure, finding: Finding, image: LabelledImag
     if finding.outline:
         polygons = structure.outline, np.array(finding.outline)
     else:
-        extent = np.r_[structure.outline.min(axis=0), structure.outline.max(axis=0)]
-        polygons = _corners(extent), _corners(np.array(finding.box))
+        polygons = _corners(box_round(structure.outline)), _corners(np.array(finding.box))
     eighths = 8 * _RASTER / max(image.width, image.height)
     masks = np.zeros((2, _RASTER, _RASTER), np.uint8)
     for mask, polygon in zip(masks, polygons, strict=True):

@@ -9,8 +9,7 @@ import numpy as np
 import torch
 
 from dicomnode.analysis.terms import Kind
-from dicomnode.methods.fused.canvas import Floats
-from dicomnode.methods.published.crops import scaled_to
+from dicomnode.methods.fused.canvas import Floats, scaled_to
 from dicomnode.methods.published.detector import SIDE, Thing
 from dicomnode.methods.published.enhancing import Treatment
 from dicomnode.methods.published.yolo import detection_network

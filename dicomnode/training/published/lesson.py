@@ -27,8 +27,9 @@ class Lesson(Dataset[Sample]):
         if not samples:
             raise LabelError("the labels hold nothing that this method can learn from")
         self.network, self.samples, self.losses = network, samples, losses
-        self._limits = np.cumsum(weights or [1.0] * len(samples))
+        shares = np.array(weights or [1.0] * len(samples))
+        self._chances = shares / shares.sum()
 
     def __getitem__(self, number: int) -> Sample:
-        draw = np.random.default_rng(number).random() * self._limits[-1]
-        return self.samples[int(self._limits.searchsorted(draw))]
+        rng = np.random.default_rng(number)
+        return self.samples[rng.choice(len(self.samples), p=self._chances)]

@@ -9,7 +9,7 @@ from typing import TypeVar
 import numpy as np
 
 from dicomnode.analysis.geometry import Scale
-from dicomnode.analysis.measuring import NARROW_UP_TO_DEGREES
+from dicomnode.analysis.measuring import class_of
 from dicomnode.analysis.terms import Kind
 from dicomnode.methods.fused.canvas import Floats
 from dicomnode.methods.fused.network import BONE, CREST, REFERENCE
@@ -110,4 +110,4 @@ def _verdict(facing: list[tuple[Posed, int]]) -> Verdict:
     ]
     if not defects:
         return Verdict.NO_DEFECT
-    return Verdict.NARROW if max(defects)[1] <= NARROW_UP_TO_DEGREES else Verdict.WIDE
+    return Verdict[class_of(max(defects)[1]).name]

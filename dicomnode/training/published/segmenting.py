@@ -20,6 +20,7 @@ from dicomnode.methods.published.segmenter import CROP_SIZE, Tissue, mask_networ
 from dicomnode.training import pretrained
 from dicomnode.training.coco import LabelledImage
 from dicomnode.training.examples import Example
+from dicomnode.training.losses import weighted_mean
 from dicomnode.training.published.lesson import Lesson
 from dicomnode.training.published.scenes import gathered, with_carvings
 from dicomnode.training.published.teeth import CUTS, loose_pose, stored_size, stored_window
@@ -106,10 +107,6 @@ def _picked(boxes: Tensor, indices: Tensor) -> Tensor:
     return boxes.gather(1, indices[..., None].expand(-1, -1, 4))
 
 
-def _mean_over(values: Tensor, chosen: Tensor) -> Tensor:
-    return (values * chosen).sum() / chosen.sum().clamp(min=1)
-
-
 def _shift_errors(transform: Any, shifts: Tensor, start: Tensor, goal: Tensor) -> Tensor:
     wanted = transform.get_deltas(start.reshape(-1, 4), goal.reshape(-1, 4))
     return (shifts.reshape(start.shape) - wanted.reshape(start.shape)).abs().sum(dim=2)  # type: ignore[no-any-return]
@@ -137,8 +134,8 @@ def _proposal_losses(
     wrong = functional.binary_cross_entropy_with_logits(logits, hit.float(), reduction="none")
     errors = _shift_errors(rpn.box2box_transform, shifts, anchors, _picked(boxes, tissue))
     losses = {
-        "objectness": (_mean_over(wrong, hit) + _mean_over(wrong, miss)) / 2,
-        "proposal": 0.5 * _mean_over(errors, hit),
+        "objectness": (weighted_mean(wrong, hit) + weighted_mean(wrong, miss)) / 2,
+        "proposal": 0.5 * weighted_mean(errors, hit),
     }
     with torch.no_grad():  # chance stands in for non-maximum suppression
         moved = rpn.box2box_transform.apply_deltas(shifts.reshape(-1, 4), anchors.reshape(-1, 4))
@@ -160,7 +157,7 @@ def _box_losses(
     classes = tissue.masked_fill(~hit, len(Tissue)).flatten()
     return {
         "class": functional.cross_entropy(logits, classes),
-        "box": 0.3 * _mean_over(errors, hit),
+        "box": 0.3 * weighted_mean(errors, hit),
     }
 
 
@@ -174,4 +171,4 @@ def _mask_loss(heads: Any, finest: Tensor, boxes: Tensor, masks: Tensor, present
     wrong = functional.binary_cross_entropy_with_logits(
         own, wanted.reshape(own.shape), reduction="none"
     )
-    return 6 * _mean_over(wrong.mean(dim=(2, 3)), present)
+    return 6 * weighted_mean(wrong.mean(dim=(2, 3)), present)

@@ -9,16 +9,9 @@ from torch import Tensor
 from torch.nn import functional
 
 from dicomnode.analysis.terms import Kind
-from dicomnode.methods.fused.canvas import Floats
+from dicomnode.methods.fused.canvas import Floats, box_round
 from dicomnode.methods.fused.network import CREST, REFERENCE
-from dicomnode.methods.published.crops import (
-    TOOTH_MARGIN,
-    Size,
-    box_round,
-    cropped,
-    enlarged,
-    to_crop,
-)
+from dicomnode.methods.published.crops import TOOTH_MARGIN, Size, cropped, enlarged, to_crop
 from dicomnode.methods.published.enhancing import median_clahe
 from dicomnode.methods.published.networks import TOOTH_SIZE, Regressor
 from dicomnode.methods.published.yolo import classification_network
