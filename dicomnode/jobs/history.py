@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass
 
-from sqlalchemy import bindparam, exists, func, or_, select
+from sqlalchemy import bindparam, exists, or_, select
 
 from dicomnode.dicom.kinds import Predecessor, ResultKind
+from dicomnode.dicom.uids import digest
 from dicomnode.jobs.analysed import Identified
 from dicomnode.jobs.events import record_event
 from dicomnode.jobs.outbox import add_delivery
@@ -18,6 +19,8 @@ from dicomnode.jobs.wakeups import Topic
 
 @dataclass(frozen=True)
 class History:
+    analysis_key: str
+    """The key that this job's results go by."""
     duplicate_of: int | None = None
     """The job that has made these very results."""
     predecessor_id: int | None = None
@@ -26,7 +29,7 @@ class History:
 
 _SAME_ANALYSIS = select(jobs.c.id).where(jobs.c.analysis_key == bindparam("key"))
 _LATEST_ANALYSIS = (
-    select(func.max(jobs.c.id))
+    select(jobs.c.id, jobs.c.analysis_key)
     .join(instances)
     .where(
         jobs.c.source_uid == bindparam("uid"),
@@ -37,6 +40,8 @@ _LATEST_ANALYSIS = (
             exists().where(results.c.job_id == jobs.c.id, deliveries.c.result_id == results.c.id),
         ),
     )
+    .order_by(jobs.c.id.desc())
+    .limit(1)
 )
 _RESULTS = select(results.c.kind, results.c.sop_instance_uid, results.c.study_instance_uid).where(
     results.c.job_id == bindparam("job")
@@ -44,15 +49,23 @@ _RESULTS = select(results.c.kind, results.c.sop_instance_uid, results.c.study_in
 
 
 def look_back(store: Store, job_id: int, image: Identified) -> History:
+    key = image.analysis_key
     with store.database.read() as connection:
-        if same := connection.scalar(_SAME_ANALYSIS, {"key": image.analysis_key}):
-            return History(duplicate_of=same)
-        latest = connection.scalar(_LATEST_ANALYSIS, {"uid": image.source_uid, "job": job_id})
-        if latest is None:
-            return History()
-        rows = connection.execute(_RESULTS, {"job": latest})
+        same = connection.scalar(_SAME_ANALYSIS, {"key": key})
+        latest = connection.execute(
+            _LATEST_ANALYSIS, {"uid": image.source_uid, "job": job_id}
+        ).first()
+        if latest and (latest.analysis_key or "").startswith(key):
+            same = latest.id
+        elif latest and same and same < latest.id:
+            # Changed back: the first results have been replaced, so only new ones can stand.
+            key = f"{key}-after-{digest(latest.analysis_key)}"
+            same = connection.scalar(_SAME_ANALYSIS, {"key": key})
+        if same or not latest:
+            return History(key, duplicate_of=same)
+        rows = connection.execute(_RESULTS, {"job": latest.id})
         earlier = tuple(Predecessor(ResultKind(kind), uid, study) for kind, uid, study in rows)
-    return History(predecessor_id=latest, predecessors=earlier)
+    return History(key, predecessor_id=latest.id, predecessors=earlier)
 
 
 def forward_results(store: Store, claim: Claim, image: Identified, earlier_job: int) -> list[str]:

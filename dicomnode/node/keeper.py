@@ -5,6 +5,7 @@ import os
 import socket
 import threading
 import time
+from dataclasses import replace
 from typing import Any
 
 from sqlalchemy.exc import IntegrityError
@@ -23,7 +24,7 @@ from dicomnode.jobs.store import Store
 from dicomnode.jobs.wakeups import Topic
 from dicomnode.methods.configured import MethodLoader
 from dicomnode.node.logs import describe, log
-from dicomnode.node.messages import Fault, Ready, Task, Unfit
+from dicomnode.node.messages import Fault, Lineage, Ready, Task, Unfit
 from dicomnode.node.process import start_worker
 from dicomnode.node.service import LeasingLoop
 
@@ -171,7 +172,9 @@ class Keeper(LeasingLoop):
         image = answer = _await(worker, deadline)
         if isinstance(image, Identified):
             history = look_back(store, claim.job_id, image)
-            worker.send(None if history.duplicate_of else history.predecessors)
+            image = replace(image, analysis_key=history.analysis_key)
+            lineage = Lineage(history.analysis_key, history.predecessors)
+            worker.send(None if history.duplicate_of else lineage)
             if not history.duplicate_of:
                 answer = _await(worker, deadline)
         self._mid_task = False

@@ -1,7 +1,7 @@
 """What a worker process and its keeper say to each other.
 
 The worker starts with Ready or Unfit. It answers a Task with Identified, is told the
-predecessors (or None, to drop a duplicate), and ends with Analysed. A Verdict or a Fault can
+Lineage (or None, to drop a duplicate), and ends with Analysed. A Verdict or a Fault can
 take the place of either answer.
 """
 
@@ -10,6 +10,7 @@ from pathlib import Path
 
 from dicomnode.analysis.findings import Algorithm
 from dicomnode.analysis.terms import View
+from dicomnode.dicom.kinds import Predecessor
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,13 @@ class Task:
     implant_length_mm: float | None
     on_trial: bool
     """Uploaded to try, so its results go nowhere."""
+
+
+@dataclass(frozen=True)
+class Lineage:
+    key: str
+    """From which the results' UIDs derive."""
+    predecessors: tuple[Predecessor, ...]
 
 
 @dataclass(frozen=True)

@@ -87,7 +87,7 @@ def _analyse(pipe: Connection, config: Config, analyser: Analyser, task: Task) -
             recipients=names,
         )
     )
-    if (predecessors := pipe.recv()) is None:
+    if (lineage := pipe.recv()) is None:
         return None
     with _timed(timings, "analyse_ms"):
         findings = analyser.analyse(
@@ -95,7 +95,7 @@ def _analyse(pipe: Connection, config: Config, analyser: Analyser, task: Task) -
         )
     with _timed(timings, "encode_ms"):
         made = encode_results(
-            source, findings, key=key, kinds=tuple(names), predecessors=predecessors
+            source, findings, key=lineage.key, kinds=tuple(names), predecessors=lineage.predecessors
         )
     return Analysed(findings, tuple(Addressed(r, names[r.kind]) for r in made), timings)
 

@@ -86,6 +86,18 @@ def test_other_pixels_or_a_corrected_patient_give_a_result_that_names_its_predec
     assert later.SOPInstanceUID != earlier.SOPInstanceUID
 
 
+def test_an_image_changed_back_gets_results_that_replace_the_corrected_ones(node):
+    original = image(21)
+    corrected = copy.deepcopy(original)
+    corrected.PatientID = "BY MISTAKE"
+    *versions, resend = process(node, original, corrected, original, corrected, original, original)
+    assert [job["predecessor_id"] for job in versions] == [None, *(j["id"] for j in versions[:-1])]
+    reports = [result(node, job, "sr") for job in versions]
+    assert len({report.SOPInstanceUID for report in reports}) == len(versions)
+    assert reports[-1].PatientID == original.PatientID
+    assert (resend["cause"], resend["duplicate_of"]) == ("duplicate", versions[-1]["id"])
+
+
 def test_own_results_are_known_by_uid_whatever_their_header_says(node):
     [job] = process(node, image(3))
     disguised = image(4, SOPInstanceUID=job["results"][0]["sop_instance_uid"])
