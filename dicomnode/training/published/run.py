@@ -1,6 +1,8 @@
 """One run of `dicomnode train --method NAME`: each of the method's networks in turn."""
 
+import hashlib
 import math
+import pickle
 import sys
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -77,7 +79,9 @@ def train_part(
         minutes=limits.minutes - (time.monotonic() - started) / 60,
         loaders=0,
     )
-    checkpoint = path.with_suffix(".checkpoint")
+    # Only the very same run resumes. The minutes are a share, which grows as other parts finish.
+    run = hashlib.sha256(pickle.dumps((images, replace(limits, minutes=0)))).hexdigest()
+    checkpoint = path.with_name(f"{path.stem}-{run[:12]}.checkpoint")
     network = fit_network(
         lesson.network, lesson, lesson.losses, schedule, device, checkpoint, report
     )
