@@ -9,12 +9,12 @@ from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any, NewType
 
-from pydicom import FileMetaDataset, config, uid
+from pydicom import config, uid
 from pydicom.datadict import dictionary_VR, keyword_dict
 from pydicom.dataelem import DataElement, RawDataElement
 from pydicom.encaps import itemize_fragment
 from pydicom.filebase import DicomBytesIO
-from pydicom.filewriter import write_data_element, write_file_meta_info
+from pydicom.filewriter import write_data_element
 from pydicom.tag import BaseTag
 
 from dicomnode import __version__
@@ -36,17 +36,25 @@ def item(**attributes: Any) -> Item:
     return Item(itemize_fragment(_encode(attributes)))
 
 
+def file_head(sop_class: str, sop_instance: str, transfer_syntax: str) -> bytes:
+    """The preamble and the File Meta Information (PS3.10 7.1)."""
+    meta = _encode(
+        {
+            "FileMetaInformationVersion": b"\0\1",
+            "MediaStorageSOPClassUID": sop_class,
+            "MediaStorageSOPInstanceUID": sop_instance,
+            "TransferSyntaxUID": transfer_syntax,
+            "ImplementationClassUID": _IMPLEMENTATION_UID,
+            "ImplementationVersionName": f"DICOMNODE {__version__}"[:16],
+        }
+    )
+    return bytes(128) + b"DICM" + _reusable("FileMetaInformationGroupLength", len(meta)) + meta
+
+
 def part_10(attributes: Attributes, transfer_syntax: uid.UID) -> bytes:
     """The file, in Explicit VR Little Endian; compressed pixel data come encapsulated."""
-    meta = FileMetaDataset()
-    meta.MediaStorageSOPClassUID = attributes["SOPClassUID"]
-    meta.MediaStorageSOPInstanceUID = attributes["SOPInstanceUID"]
-    meta.TransferSyntaxUID = transfer_syntax
-    meta.ImplementationClassUID = _IMPLEMENTATION_UID
-    meta.ImplementationVersionName = f"DICOMNODE {__version__}"[:16]
     file = explicit_buffer()
-    file.write(bytes(128) + b"DICM")
-    write_file_meta_info(file, meta)
+    file.write(file_head(attributes["SOPClassUID"], attributes["SOPInstanceUID"], transfer_syntax))
     file.write(_encode({**attributes, "PixelData": None}))
     if pixels := attributes.get("PixelData"):
         pixels += bytes(len(pixels) % 2)

@@ -37,6 +37,11 @@ class Spool:
     def remove(self, name: str) -> None:
         self.path(name).unlink(missing_ok=True)
 
+    def release(self, name: str) -> None:
+        """Tells the system that the file will not be read again soon."""
+        with suppress(OSError), self.path(name).open("rb") as file:
+            _release_pages(file.fileno())
+
     def free_bytes(self) -> int:
         return shutil.disk_usage(self.root).free
 
@@ -64,9 +69,8 @@ class Spool:
                 file.writelines(chunks)
                 file.flush()
                 os.fsync(descriptor)
-                if area == IMAGES and sys.platform == "linux":
-                    # The next image then reuses these pages, and a backlog fills no memory.
-                    os.posix_fadvise(descriptor, 0, 0, os.POSIX_FADV_DONTNEED)
+                if area == IMAGES:
+                    _release_pages(descriptor)
             _sync_folder(folder)
         except OSError:
             self.remove(name)
@@ -78,6 +82,12 @@ class Spool:
             folder.mkdir(mode=0o700, exist_ok=True)
             _sync_folder(folder.parent)
             self._synced_folders.add(folder)
+
+
+def _release_pages(descriptor: int) -> None:
+    """The next file then reuses them, which is cheaper than fresh ones."""
+    if sys.platform == "linux":
+        os.posix_fadvise(descriptor, 0, 0, os.POSIX_FADV_DONTNEED)
 
 
 def _sync_folder(folder: Path) -> None:

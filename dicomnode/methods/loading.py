@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from dicomnode.analysis.findings import Algorithm
 from dicomnode.analysis.terms import Pipeline
 from dicomnode.errors import ModelError
+from dicomnode.memory import keep_freed_memory
 from dicomnode.methods.method import Method
 from dicomnode.methods.per_pipeline import PerPipeline
 from dicomnode.methods.published.parts import PARTS, Part, require_libraries
@@ -90,6 +91,7 @@ def load_method(
     import cv2
     import torch
 
+    keep_freed_memory()
     if threads:
         torch.set_num_threads(threads)
         cv2.setNumThreads(threads)

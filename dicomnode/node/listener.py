@@ -13,10 +13,10 @@ from typing import Any
 from pydicom import Dataset
 from pynetdicom import evt
 from pynetdicom.association import Association
-from pynetdicom.dsutils import encode_file_meta
 from pynetdicom.transport import ThreadedAssociationServer
 
 from dicomnode.config import Config
+from dicomnode.dicom.elements import file_head
 from dicomnode.jobs.arrivals import Origin
 from dicomnode.jobs.store import Store
 from dicomnode.node.committer import take_report
@@ -33,7 +33,6 @@ from dicomnode.node.tls import explain_failure, server_context
 SUCCESS = 0x0000
 C_STORE_REQUEST = 0x0001
 CALLER_NOT_RECOGNISED = (1, 1, 3)  # PS3.8 9.3.4: permanent, by the service user
-PREAMBLE = bytes(128) + b"DICM"
 LONGEST_HANDSHAKE_SECONDS = 10.0
 LONGEST_REPORT_BYTES = 1 << 20
 
@@ -138,24 +137,28 @@ class Listener:
         config = self._config
         guard_next_fragment(event.assoc, config.data_dir, config.storage.max_object_bytes)
 
-    def _on_store(self, event: Any, positions: "count[int]") -> Dataset:
-        association, answer = event.assoc, Dataset()
+    def _on_store(self, event: Any, positions: "count[int]") -> Dataset | int:
+        association, request = event.assoc, event.request
         origin = Origin(
             _caller(association), association.requestor.address, batch_position=next(positions)
         )
         try:
-            with event.request.DataSet as incoming:
-                prefix = PREAMBLE + encode_file_meta(event.file_meta)
+            with request.DataSet as incoming:
+                prefix = file_head(
+                    request.AffectedSOPClassUID,
+                    request.AffectedSOPInstanceUID,
+                    event.context.transfer_syntax,
+                )
                 self._intake.accept(incoming.whole(origin), origin, prefix=prefix)
         except RefusedError as error:
+            answer = Dataset()
             answer.Status, answer.ErrorComment = error.status, str(error)[:64]
+            return answer
         except Exception as error:  # pynetdicom answers 0xC211, but tells only its own log
             message = f"Refused an object from {origin.sender}: {describe(error)}"
             log("object_refused", message, logging.ERROR)
             raise
-        else:
-            answer.Status = SUCCESS
-        return answer
+        return SUCCESS
 
 
 def _caller(association: Association) -> str:

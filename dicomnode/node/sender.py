@@ -48,6 +48,7 @@ class Sender(LeasingLoop):
         self._last_used = time.monotonic()
         waits = (self._backoff, self._commitment_wait)
         _log(parcel, attempt, outbox.record_attempt(self._store, parcel, attempt, *waits))
+        self._store.spool.release(parcel.file)
         return True
 
     def interrupt(self) -> None:

@@ -25,17 +25,21 @@ class Bell:
         self._ear, self._tongue = map(ends.enter_context, socket.socketpair())
         self._tongue.setblocking(False)
         self._lock = threading.Lock()  # or a ring could reach whatever is given the number next
+        self._ringing = False
         self._close = weakref.finalize(self, ends.close)
 
     def ring(self) -> None:
-        with self._lock, suppress(OSError):
-            self._tongue.send(b"!")
+        if not self._ringing:  # a large object is hundreds of fragments, and one ring will do
+            self._ringing = True
+            with self._lock, suppress(OSError):
+                self._tongue.send(b"!")
 
     def wait_for(self, connection: socket.socket, seconds: float) -> bool:
         """True if there is something to read."""
         readable = select.select([connection, self._ear], [], [], seconds)[0]
         if self._ear in readable:
             self._ear.recv(4096)
+            self._ringing = False
         return connection in readable
 
     def close(self) -> None:

@@ -9,6 +9,7 @@ from dicomnode.jobs.outbox import pending_counts
 from dicomnode.jobs.queue import recover_lapsed
 from dicomnode.jobs.sharing import check_shared_folder
 from dicomnode.jobs.store import Store, open_store
+from dicomnode.memory import keep_freed_memory
 from dicomnode.methods.configured import MethodLoader, load_configured_method
 from dicomnode.node.cleaner import Cleaner
 from dicomnode.node.connections import inbound, outbound
@@ -69,6 +70,7 @@ class Node:
         config, store = self.config, self.store
         log("starting", f"Keeping data in {config.data_dir}")
         check_shared_folder(store)
+        keep_freed_memory()
         self.intake = Intake(store, config.storage)
         # In every role, as its writes also keep the process on the database's clock.
         self._run(Periodic("recovery", RECOVERY_SECONDS, self._recover))

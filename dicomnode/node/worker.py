@@ -6,11 +6,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from multiprocessing.connection import Connection
 
-import numpy as np
-
 from dicomnode.analysis.analyser import Analyser
-from dicomnode.analysis.radiograph import Radiograph
 from dicomnode.config import Config
+from dicomnode.demo.generator import Scene, generate
 from dicomnode.dicom.reading import read_source
 from dicomnode.dicom.results import analysis_key, encode_results
 from dicomnode.dicom.values import text
@@ -30,8 +28,8 @@ def work(pipe: Connection, config: Config, load_method: MethodLoader) -> None:
     silence_libraries()
     try:
         method = load_method(config)
-        # A first pass chooses kernels and maps memory, which no patient should wait for.
-        method.locate(Radiograph(np.zeros((480, 640), np.uint8)))
+        # A first pass through every network chooses kernels, which no patient should wait for.
+        method.locate(generate(Scene.PERIAPICAL_LOWER).radiograph)
     except DicomnodeError as error:
         pipe.send(Unfit(str(error)))
         return
