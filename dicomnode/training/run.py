@@ -21,6 +21,8 @@ from dicomnode.training.examples import Example, prepare, shrunk
 from dicomnode.training.losses import close_up_losses, network_losses
 from dicomnode.training.pretrained import start_pretrained
 from dicomnode.training.samples import Samples
+from dicomnode.training.slimming import slim
+from dicomnode.training.spans import measure_spans
 from dicomnode.training.trainer import Report, Schedule, fit_network
 from dicomnode.training.windows import Windows
 
@@ -42,6 +44,7 @@ class Recipe:
     """Weights to fine-tune; without, the encoder starts from public checkpoints."""
     not_intraoral: Sequence[Path] = ()
     seed: int = 0
+    slim: bool = False
 
     def checkpoints(self, out: Path) -> list[Path]:
         """Only the very same run resumes; the number of loaders changes nothing in it."""
@@ -73,6 +76,7 @@ def train(recipe: Recipe, out: Path, device: torch.device, report: Report) -> Pa
         start_pretrained(model.network.encoder)
     out.mkdir(parents=True, exist_ok=True)
     model = _fitted(model, recipe, shuffled[held_out:], decoys, out, device, report)
+    model = replace(model, spans=measure_spans(model, shuffled[held_out:], device))
     save_model(replace(model, calibration=calibrate(model, shuffled[:held_out], device)), weights)
     for checkpoint in recipe.checkpoints(out):
         checkpoint.unlink(missing_ok=True)
@@ -89,7 +93,12 @@ def _fitted(
     report: Report,
 ) -> Model:
     """The close-up, then the first look."""
-    schedule, close_up, windows = recipe.schedule, model.close_up, Windows(examples, recipe.seed)
+    samples, windows = Samples(examples, decoys, recipe.seed), Windows(examples, recipe.seed)
+    if recipe.slim and not model.network.shape.slim:
+        if not windows.sites:
+            raise LabelError("--slim needs labels with a reference and a bone point at some site")
+        slim(model, samples, windows)
+    schedule, close_up = recipe.schedule, model.close_up
     first, second = recipe.checkpoints(out)
 
     def reporter(start: float, share: float) -> Report:
@@ -97,7 +106,7 @@ def _fitted(
 
     if windows.sites:
         if not close_up:
-            close_up = CloseUp()
+            close_up = CloseUp(model.network.shape.slim)
             close_up.encoder.load_state_dict(model.network.encoder.state_dict(), strict=False)
         own = replace(
             schedule,
@@ -108,7 +117,7 @@ def _fitted(
         )
         tell = reporter(0, CLOSE_UP_TIME)
         close_up = fit_network(close_up, windows, close_up_losses, own, device, first, tell)
-    samples, rest = Samples(examples, decoys, recipe.seed), 1 - CLOSE_UP_TIME
+    rest = 1 - CLOSE_UP_TIME
     own, tell = replace(schedule, minutes=schedule.minutes * rest), reporter(CLOSE_UP_TIME, rest)
     network = fit_network(model.network, samples, network_losses, own, device, second, tell)
     return replace(model, network=network, close_up=close_up)

@@ -15,7 +15,7 @@ from torch.optim.swa_utils import get_ema_multi_avg_fn
 from torch.utils.data import DataLoader, Dataset
 
 from dicomnode.config.workers import usable_cores
-from dicomnode.methods.fused.method import fastest_precision
+from dicomnode.methods.fused.precision import fastest_float
 
 CHECKPOINT_SECONDS = 120
 REPORT_STEPS = 20
@@ -43,7 +43,7 @@ class Schedule:
 
 
 def quickly(device: torch.device) -> torch.autocast:
-    halved = fastest_precision(device) != torch.float32
+    halved = fastest_float(device) != torch.float32
     return torch.autocast(device.type, torch.bfloat16, enabled=halved)
 
 

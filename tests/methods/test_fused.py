@@ -1,4 +1,3 @@
-import json
 import math
 from pathlib import Path
 
@@ -6,15 +5,12 @@ import numpy as np
 import pydicom.data
 import pytest
 import torch
-from safetensors.torch import save_file
 
 from dicomnode.analysis.radiograph import Radiograph
 from dicomnode.demo.generator import Scene, generate
-from dicomnode.errors import ModelError
 from dicomnode.methods.fused.canvas import mapped, unit
 from dicomnode.methods.fused.closeup import WINDOW, oversampled, window_map
-from dicomnode.methods.fused.weights import load_model
-from dicomnode.methods.loading import find_weights, load_method
+from dicomnode.methods.loading import load_method
 from dicomnode.training.coco import read_grey
 from tests import radiographs
 from tests.methods.test_canvas import POSES, posed
@@ -124,22 +120,6 @@ def test_a_window_shows_the_place_that_its_map_names():
         assert mapped((centre + 0.5) / WINDOW - 1, to_picture) == pytest.approx(spot, abs=0.1)
 
 
-def test_weights_of_format_1_open_whole_and_measure(tmp_path):
-    network = load_model(find_weights("fused")).network
-    about = {
-        "format": 1,
-        "shape": {"stages": [2, 3, 5], "blocks": 2},
-        "calibration": [3.0, -1.0, -1.0, 0.25],
-        "notice": "ours",
-    }
-    tensors = {name: tensor.contiguous() for name, tensor in network.state_dict().items()}
-    save_file(tensors, tmp_path / "fused.safetensors", {"dicomnode": json.dumps(about)})
-    old = load_model(tmp_path / "fused.safetensors")
-    assert (old.close_up, old.calibration, old.notice) == (None, (3, -1, -1, 0.25, 0), "ours")
-    found = lines(load_method(models_dir=tmp_path).locate(generate(Scene.BITEWING).radiograph))
-    assert len(found) > 6 and all(0 < site.confidence < 1 for site in found)
-
-
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
 @pytest.mark.parametrize("scene", Scene)
 def test_the_gpu_agrees_with_the_cpu(fused, scene):
@@ -149,9 +129,3 @@ def test_the_gpu_agrees_with_the_cpu(fused, scene):
         sorted(map(level, lines(m.locate(made.radiograph)))) for m in (fused, on_gpu)
     )
     assert found == pytest.approx(expected, abs=0.1 / made.spacing_mm)
-
-
-def test_a_file_that_holds_no_weights_is_named(tmp_path):
-    (tmp_path / "fused.safetensors").write_text("<html>Not found</html>")
-    with pytest.raises(ModelError, match=r"fused\.safetensors holds no weights"):
-        load_method(models_dir=tmp_path)

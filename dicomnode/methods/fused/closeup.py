@@ -10,9 +10,9 @@ import numpy as np
 from torch import Tensor, nn
 
 from dicomnode.methods.fused.canvas import Floats, Grey, mapped, resized, stretched
-from dicomnode.methods.fused.encoder import Trunk, normalised
+from dicomnode.methods.fused.encoder import Trunk
 from dicomnode.methods.fused.frames import across
-from dicomnode.methods.fused.network import Merge
+from dicomnode.methods.fused.layers import Head, Merge, decoded
 from dicomnode.methods.fused.sites import REFINED
 
 WINDOW = np.array([64, 128])
@@ -30,16 +30,16 @@ class Detail(NamedTuple):
 
 
 class CloseUp(nn.Module):
-    def __init__(self) -> None:
+    def __init__(self, slim: bool = False) -> None:
         super().__init__()
-        self.encoder = Trunk((2, 2, 2))
+        self.encoder = Trunk((2, 2, 2), slim)
         self.merges = nn.ModuleList([Merge(256, 128, 96), Merge(96, 64, 48)])
-        self.maps, self.defect = nn.Conv2d(48, len(REFINED), 1), nn.Linear(256, 1)
+        self.maps, self.defect = Head(48, len(REFINED)), nn.Linear(256, 1)
 
     def forward(self, windows: Tensor) -> Detail:
         """`windows` is bytes: windows by rows by columns."""
-        *fine, x = self.encoder(normalised(windows, self.maps.weight.dtype))
-        defect = self.defect(x.amax(dim=(2, 3)))[:, 0].float()
+        *fine, x = self.encoder(windows)
+        defect = self.defect(decoded(x, self.defect.weight.dtype).amax(dim=(2, 3)))[:, 0].float()
         for merge, level in zip(self.merges, fine[::-1], strict=True):
             x = merge(x, level)
         return Detail(self.maps(x).float(), defect)

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from dicomnode.methods.fused.canvas import HEIGHT, WIDTH
+from dicomnode.methods.fused.layers import Convolution, Entry, Features, decoded, dropped, pooled
 
 
 @dataclass(frozen=True)
@@ -18,45 +19,22 @@ class Shape:
     """ResNet-34 blocks at strides 4, 8 and 16."""
     blocks: int = 2
     """Transformer blocks at stride 32."""
-
-
-class Convolution(nn.Module):
-    def __init__(self, inputs: int, outputs: int, size: int = 3, stride: int = 1) -> None:
-        super().__init__()
-        self.conv = nn.Conv2d(inputs, outputs, size, stride, size // 2, bias=False)
-        self.norm: nn.Module = nn.BatchNorm2d(outputs)
-
-    def forward(self, x: Tensor) -> Tensor:
-        return self.norm(self.conv(x))  # type: ignore[no-any-return]
-
-    def fold_norm(self) -> None:
-        assert isinstance(self.norm, nn.BatchNorm2d)
-        self.conv, self.norm = nn.utils.fuse_conv_bn_eval(self.conv, self.norm), nn.Identity()
-
-
-def activated(inputs: int, outputs: int, size: int = 3, stride: int = 1) -> nn.Sequential:
-    return nn.Sequential(Convolution(inputs, outputs, size, stride), nn.ReLU(inplace=True))
-
-
-def dropped(branch: Tensor, chance: float, training: bool) -> Tensor:
-    """Stochastic depth: leave a residual branch out for some pictures of the batch."""
-    if not training:
-        return branch
-    keep = branch.new_ones((len(branch),) + (1,) * (branch.ndim - 1))
-    return branch * functional.dropout(keep, chance)
+    slim: bool = False
+    """Residual blocks are half as wide inside, the close-up's too."""
 
 
 class Residual(nn.Module):
-    def __init__(self, inputs: int, outputs: int) -> None:
+    def __init__(self, inputs: int, outputs: int, slim: bool) -> None:
         super().__init__()
-        stride = 1 if inputs == outputs else 2
-        self.first = Convolution(inputs, outputs, 3, stride)
-        self.second = Convolution(outputs, outputs)
-        self.shortcut = Convolution(inputs, outputs, 1, 2) if stride == 2 else nn.Identity()
+        stride, inner = 1 if inputs == outputs else 2, outputs // 2 if slim else outputs
+        self.first = Convolution(inputs, inner, 3, stride)
+        self.second = Convolution(inner, outputs)
+        self.shortcut = (
+            Convolution(inputs, outputs, 1, 2, relu=False) if stride == 2 else nn.Identity()
+        )
 
-    def forward(self, x: Tensor) -> Tensor:
-        branch = dropped(self.second(self.first(x).relu_()), 0.05, self.training)
-        return branch.add_(self.shortcut(x)).relu_()
+    def forward(self, x: Features) -> Features:
+        return self.second(self.first(x), self.shortcut(x), 0.05)  # type: ignore[no-any-return]
 
 
 class Attention(nn.Module):
@@ -78,41 +56,41 @@ class Attention(nn.Module):
 class Transformer(nn.Module):
     def __init__(self, width: int, blocks: int) -> None:
         super().__init__()
-        self.embed, self.grid = Convolution(width, width, 3, 2), (HEIGHT // 32, WIDTH // 32)
+        self.embed = Convolution(width, width, 3, 2, relu=False)
+        self.grid = HEIGHT // 32, WIDTH // 32
         self.summary = nn.Parameter(torch.zeros(1, 1, width))
         self.position = nn.Parameter(torch.randn(1, self.grid[0] * self.grid[1], width) * 0.1)
         self.blocks = nn.Sequential(*(Attention(width) for _ in range(blocks)))
         self.norm = nn.LayerNorm(width, 1e-6)
 
-    def forward(self, x: Tensor) -> Tensor:
-        tokens = self.embed(x).flatten(2).transpose(1, 2) + self.position
-        tokens = torch.cat([self.summary.expand(len(x), -1, -1), tokens], dim=1)
+    def forward(self, x: Features) -> Tensor:
+        tokens = (
+            decoded(self.embed(x), self.position.dtype).flatten(2).transpose(1, 2) + self.position
+        )
+        tokens = torch.cat([self.summary.expand(len(tokens), -1, -1), tokens], dim=1)
         tokens = self.norm(self.blocks(tokens))[:, 1:]
         return tokens.unflatten(1, self.grid).permute(0, 3, 1, 2)  # type: ignore[no-any-return]
-
-
-def normalised(pictures: Tensor, dtype: torch.dtype) -> Tensor:
-    """From bytes, pictures by rows by columns, to what a `Trunk` takes."""
-    return ((pictures[:, None].to(dtype) - 114) / 58).contiguous(memory_format=torch.channels_last)
 
 
 class Trunk(nn.Module):
     """The ResNet stages. Gives feature maps from stride 4 on, with `widths` channels."""
 
-    def __init__(self, stages: tuple[int, ...]) -> None:
+    def __init__(self, stages: tuple[int, ...], slim: bool) -> None:
         super().__init__()
-        self.stem = Convolution(1, 64, 7, 2)
+        self.entry, self.stem = Entry(), Convolution(1, 64, 7, 2)
         self.widths = [64 << level for level in range(len(stages))]
         self.stages = nn.ModuleList(
             nn.Sequential(
-                Residual(max(width // 2, 64), width),
-                *(Residual(width, width) for _ in range(depth - 1)),
+                Residual(max(width // 2, 64), width, slim),
+                *(Residual(width, width, slim) for _ in range(depth - 1)),
             )
             for width, depth in zip(self.widths, stages, strict=True)
         )
 
-    def forward(self, picture: Tensor) -> list[Tensor]:
-        x = functional.max_pool2d(self.stem(picture), 3, 2, 1).relu_()
+    def forward(self, pictures: Tensor) -> list[Features]:
+        """`pictures` is bytes: pictures by rows by columns."""
+        grey = pictures[..., None].float().sub_(114).div_(58).permute(0, 3, 1, 2)  # channels last
+        x = pooled(self.stem(self.entry(grey)))
         maps = []
         for stage in self.stages:
             maps.append(x := stage(x))
@@ -123,10 +101,10 @@ class Encoder(Trunk):
     """A trunk with one more map, at stride 32, that has seen the whole canvas."""
 
     def __init__(self, shape: Shape) -> None:
-        super().__init__(shape.stages)
+        super().__init__(shape.stages, shape.slim)
         self.context = Transformer(self.widths[-1], shape.blocks)
         self.widths.append(self.widths[-1])
 
-    def forward(self, picture: Tensor) -> list[Tensor]:
-        maps = super().forward(picture)
+    def forward(self, pictures: Tensor) -> list[Features]:
+        maps = super().forward(pictures)
         return [*maps, self.context(maps[-1])]

@@ -1,8 +1,6 @@
 """Running the networks on a device."""
 
-import copy
 from collections.abc import Sequence
-from typing import TypeVar
 
 import numpy as np
 import torch
@@ -15,45 +13,27 @@ from dicomnode.methods.fused.canvas import Canvas, Floats, Grey, fit
 from dicomnode.methods.fused.closeup import CloseUp, finished, oversampled, window_map
 from dicomnode.methods.fused.decoding import Patch, Sight, decode
 from dicomnode.methods.fused.detection import Detection, detect
-from dicomnode.methods.fused.encoder import Convolution
 from dicomnode.methods.fused.frames import patch_to_canvas
 from dicomnode.methods.fused.network import APEX, Survey, expected_points
+from dicomnode.methods.fused.precision import Networks
 from dicomnode.methods.fused.sites import Sighting
 from dicomnode.methods.fused.weights import Model
 
 GPU_BATCH_SIZE = 16
-
-_Network = TypeVar("_Network", bound=torch.nn.Module)
-
-
-def fastest_precision(device: torch.device) -> torch.dtype:
-    if device.type == "cuda":
-        return torch.float16
-    # Emulated bfloat16 is slower than float32.
-    return torch.bfloat16 if torch.cpu._is_avx512_bf16_supported() else torch.float32
 
 
 def hardware_name(device: torch.device) -> str:
     return torch.cuda.get_device_name(device) if device.type == "cuda" else "cpu"
 
 
-def _ready(network: _Network, device: torch.device) -> _Network:
-    network = copy.deepcopy(network).eval()
-    for module in list(network.modules()):
-        if isinstance(module, Convolution):
-            module.fold_norm()
-    return network.to(device, fastest_precision(device), memory_format=torch.channels_last)  # type: ignore[call-overload,no-any-return]
-
-
 class Fused:
     def __init__(self, model: Model, device: torch.device, weights_digest: str = "") -> None:
-        precision = str(fastest_precision(device)).removeprefix("torch.")
-        self.device_name = f"{hardware_name(device)} ({precision})"
+        self.networks = Networks(model, device)
+        self.device_name = f"{hardware_name(device)} ({self.networks.precision})"
         self.algorithm = Algorithm("fused", weights_digest, model.notice)
         self.batch_size = GPU_BATCH_SIZE if device.type == "cuda" else 1
         self._device, self._calibration = device, model.calibration
-        self._network = _ready(model.network, device)
-        self._close_up = model.close_up and _ready(model.close_up, device)
+        self._network, self._close_up = self.networks.first_look, self.networks.close_up
 
     def locate(self, radiograph: Radiograph) -> Anatomy:
         return self.locate_all([radiograph])[0]

@@ -8,8 +8,9 @@ from torch.nn import functional
 
 from dicomnode.analysis.terms import ToothType
 from dicomnode.methods.fused.canvas import HEIGHT, WIDTH
-from dicomnode.methods.fused.encoder import Encoder, Shape, activated, normalised
+from dicomnode.methods.fused.encoder import Encoder, Shape
 from dicomnode.methods.fused.frames import PATCH_HEIGHT, PATCH_WIDTH
+from dicomnode.methods.fused.layers import Convolution, Entry, Features, Head, Merge, decoded
 
 REGION_STRIDE, CORE_STRIDE = 4, 8
 FRAME_UNIT = 32.0
@@ -23,7 +24,7 @@ NOT_INTRAORAL = 2
 
 
 class Survey(NamedTuple):
-    features: Tensor
+    features: Features
     scene: Tensor
     regions: Tensor
     cores: Tensor
@@ -46,45 +47,30 @@ class Look(NamedTuple):
     """The patch's left, its right, or the picture spans the midline."""
 
 
-def _enlarged(x: Tensor, like: Tensor) -> Tensor:
-    # Autocast would do this in single precision, at twice the memory traffic.
-    with torch.autocast(x.device.type, enabled=False):
-        return functional.interpolate(x, like.shape[2:], mode="bilinear")
-
-
-class Merge(nn.Module):
-    """One step up a feature pyramid."""
-
-    def __init__(self, coarse: int, fine: int, outputs: int) -> None:
-        super().__init__()
-        self.coarse, self.fine = nn.Conv2d(coarse, outputs, 1), nn.Conv2d(fine, outputs, 1)
-        self.blend = activated(outputs, outputs)
-
-    def forward(self, coarse: Tensor, fine: Tensor) -> Tensor:
-        return self.blend(_enlarged(self.coarse(coarse), fine) + self.fine(fine))  # type: ignore[no-any-return]
-
-
 class PatchHead(nn.Module):
     def __init__(self, inputs: int, context: int) -> None:
         super().__init__()
+        self.entry, self.reentry = Entry(), Entry()
         self.place = nn.Parameter(torch.zeros(1, inputs, PATCH_HEIGHT, PATCH_WIDTH))
         self.down = nn.ModuleList(
-            nn.Sequential(activated(before, after, 3, 2), activated(after, after))
+            nn.Sequential(Convolution(before, after, 3, 2), Convolution(after, after))
             for before, after in ((inputs, 64), (64, 96), (96, 128))
         )
-        self.gather = nn.Sequential(activated(128, 32, 1), nn.Flatten(), nn.Linear(1024, 256))
+        self.narrow, self.gather = Convolution(128, 32, 1), nn.Linear(1024, 256)
         self.context, self.spread = nn.Linear(context, 256), nn.Linear(256, 128)
         self.up = nn.ModuleList([Merge(128, 96, 96), Merge(96, 64, 64), Merge(64, inputs, 48)])
-        self.maps = nn.Conv2d(48, 2 + LANDMARKS, 1)
+        self.maps = Head(48, 2 + LANDMARKS)
         self.counts = [LANDMARKS, 1, 1, len(ToothType), 3]
         self.traits = nn.Sequential(nn.Dropout(0.1), nn.Linear(256, sum(self.counts)))
 
     def forward(self, patches: Tensor, context: Tensor) -> Look:
-        levels = [patches + self.place.to(patches.dtype)]
+        levels: list[Features] = [self.entry(patches.add_(self.place.to(patches.dtype)))]
         for step in self.down:
             levels.append(step(levels[-1]))
-        whole = functional.gelu(self.gather(levels[-1]) + self.context(context))
-        x = levels.pop() + self.spread(whole)[..., None, None]
+        dtype = self.gather.weight.dtype
+        narrowed = decoded(self.narrow(levels[-1]), dtype).flatten(1)
+        whole = functional.gelu(self.gather(narrowed) + self.context(context.to(dtype)))
+        x = self.reentry(decoded(levels.pop(), dtype) + self.spread(whole)[..., None, None])
         for step in self.up:
             x = step(x, levels.pop())
         maps, traits = self.maps(x).float(), self.traits(whole).float()
@@ -95,20 +81,20 @@ class Network(nn.Module):
     def __init__(self, shape: Shape) -> None:
         super().__init__()
         self.shape = shape
-        self.encoder = Encoder(shape)
+        self.encoder, self.entry = Encoder(shape), Entry()
         *fine, coarsest = self.encoder.widths
         outputs = [64, 96, 128]
         self.merges = nn.ModuleList(map(Merge, [*outputs[1:], coarsest], fine, outputs))
         self.scene = nn.Linear(coarsest, NOT_INTRAORAL + 1)
-        self.regions = nn.Conv2d(64, 3, 1)
-        self.detect = nn.Sequential(activated(96, 64), nn.Conv2d(64, 2 + 6, 1))
+        self.regions = Head(64, 3)
+        self.detect = nn.Sequential(Convolution(96, 64), Head(64, 2 + 6))
         self.patch_head = PatchHead(64, NOT_INTRAORAL + 1)
 
     def survey(self, canvases: Tensor) -> Survey:
         """`canvases` is bytes: pictures by rows by columns."""
-        *fine, x = self.encoder(normalised(canvases, self.regions.weight.dtype))
+        *fine, x = self.encoder(canvases)
         scene = self.scene(x.mean(dim=(2, 3))).float()
-        merged = []
+        x, merged = self.entry(x), []
         for merge, level in zip(self.merges[::-1], fine[::-1], strict=True):
             merged.append(x := merge(x, level))
         cores, frames = self.detect(merged[-2]).float().split([2, 6], dim=1)
@@ -118,15 +104,16 @@ class Network(nn.Module):
     def look(self, survey: Survey, patch_maps: Tensor) -> Look:
         """`patch_maps` is pictures by patches by 2×3; the rows of the result are all patches."""
         pictures, count = patch_maps.shape[:2]
+        features = decoded(survey.features, torch.float32)
         with torch.autocast(patch_maps.device.type, enabled=False):
             cells = cell_grid(PATCH_HEIGHT, PATCH_WIDTH, patch_maps.device)
             points = cells @ patch_maps[..., :2].mT + patch_maps[..., None, :, 2]
             grid = torch.stack([points[..., 0] / WIDTH, points[..., 1] / HEIGHT], dim=-1) * 2 - 1
-            sampled = functional.grid_sample(survey.features.float(), grid, align_corners=False)
-        patches = sampled.to(survey.features.dtype).permute(0, 2, 3, 1).contiguous()
+            sampled = functional.grid_sample(features.float(), grid, align_corners=False)
+        patches = sampled.to(features.dtype).permute(0, 2, 3, 1).contiguous()
         patches = patches.view(pictures * count, PATCH_HEIGHT, PATCH_WIDTH, -1).permute(0, 3, 1, 2)
         scene = survey.scene.detach().softmax(dim=1).repeat_interleave(count, dim=0)
-        return self.patch_head(patches, scene.to(patches.dtype))  # type: ignore[no-any-return]
+        return self.patch_head(patches, scene)  # type: ignore[no-any-return]
 
 
 def cell_grid(rows: int, columns: int, device: torch.device) -> Tensor:
