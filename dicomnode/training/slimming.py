@@ -21,14 +21,14 @@ CANVASES, WINDOWS = 32, 512
 
 def slim(model: Model, samples: Samples, windows: Windows) -> None:
     """In place."""
-    _slim(model.network.encoder, np.stack([samples[i]["canvas"] for i in range(CANVASES)]))
+    slim_trunk(model.network.encoder, np.stack([samples[i]["canvas"] for i in range(CANVASES)]))
     if model.close_up:
-        _slim(model.close_up.encoder, np.stack([windows[i]["window"] for i in range(WINDOWS)]))
+        slim_trunk(model.close_up.encoder, np.stack([windows[i]["window"] for i in range(WINDOWS)]))
     model.network.shape = replace(model.network.shape, slim=True)
 
 
 @torch.no_grad()
-def _slim(trunk: Trunk, pictures: Grey) -> None:
+def slim_trunk(trunk: Trunk, pictures: Grey) -> None:
     blocks = [module for module in trunk.eval().modules() if isinstance(module, Residual)]
     # Each block is fitted as the pass reaches it, on what the slimmed ones before it give.
     hooks = [block.register_forward_pre_hook(lambda b, x: _halve(b, *x)) for block in blocks]
