@@ -106,12 +106,7 @@ def close_up_losses(network: CloseUp, batch: Tensors) -> Tensors:
     with quickly(batch["window"].device):
         detail = network(batch["window"])
     trust = _trust(batch["visibility"])
-    found, wanted = (
-        _angles(points * batch["reach"][:, None])
-        for points in (expected_points(detail.heatmaps)[0], batch["points"])
-    )
     return {
-        "angles": 2 * weighted_mean((found - wanted).abs(), trust.amin(dim=1)),
         "defect": _binary(detail.defect, trust[:, -1] > 0).mean(),
         **_site_losses(
             detail.heatmaps, batch["points"], trust, batch["reach"], batch["mm_per_pixel"]
@@ -126,14 +121,6 @@ def _trust(visibility: Tensor) -> Tensor:
 
 def _levels(points: Tensor) -> Tensor:
     return ((points[:, BONE] - points[:, REFERENCE]).square().sum(-1) + 0.01).sqrt()
-
-
-def _angles(points: Tensor) -> Tensor:
-    """In a window, at the bone point, from the reference to the crest."""
-    arms = points[:, [REFERENCE, -1]] - points[:, [BONE]]
-    # An arm of no length, or one that points rootward, would make the angle jump.
-    tilts = torch.atan2(arms[..., 0], (-arms[..., 1]).clamp_min(1))
-    return tilts[:, 1] - tilts[:, 0]
 
 
 def _site_losses(
