@@ -54,9 +54,6 @@ def train(
             min=0, help=f"For `fused`, {LEARNING_RATE:g}, or {FINE_TUNING_RATE:g} with --from."
         ),
     ] = None,
-    slim: Annotated[
-        bool, typer.Option("--slim", help="First halve the networks inside, as the shipped are.")
-    ] = False,
     seed: Annotated[int, typer.Option(min=0)] = 0,
     config: ConfigOption = None,
 ) -> None:
@@ -73,10 +70,8 @@ def train(
     if not start:
         _require("huggingface_hub")
     if method != "fused":
-        if start or not_intraoral or slim:
-            raise DicomnodeError(
-                "--from, --not-intraoral and --slim apply only to the method fused"
-            )
+        if start or not_intraoral:
+            raise DicomnodeError("--from and --not-intraoral apply only to the method fused")
         require_libraries(method)
         from dicomnode.training.coco import read_labels
         from dicomnode.training.published.run import COURSES, Limits, train_missing
@@ -96,7 +91,7 @@ def train(
         minutes or math.inf,
     )
     weights = named_weights(start, settings.models_dir) if start else None
-    recipe = run.Recipe(labels, schedule, weights, not_intraoral or (), seed, slim)
+    recipe = run.Recipe(labels, schedule, weights, not_intraoral or (), seed)
     with training_progress() as report:
         written = run.train(recipe, out, choose_device(settings.analysis.device), report)
     print(f"Wrote {written}. To use it, set models_dir to {out.resolve()}")

@@ -21,7 +21,6 @@ from dicomnode.training.examples import Example, prepare, shrunk
 from dicomnode.training.losses import close_up_losses, network_losses
 from dicomnode.training.pretrained import start_pretrained
 from dicomnode.training.samples import Samples
-from dicomnode.training.slimming import slim
 from dicomnode.training.spans import measure_spans
 from dicomnode.training.trainer import Report, Schedule, fit_network
 from dicomnode.training.windows import Windows
@@ -44,7 +43,6 @@ class Recipe:
     """Weights to fine-tune; without, the encoder starts from public checkpoints."""
     not_intraoral: Sequence[Path] = ()
     seed: int = 0
-    slim: bool = False
 
     def checkpoints(self, out: Path) -> list[Path]:
         """Only the very same run resumes; the number of loaders changes nothing in it."""
@@ -93,12 +91,7 @@ def _fitted(
     report: Report,
 ) -> Model:
     """The close-up, then the first look."""
-    samples, windows = Samples(examples, decoys, recipe.seed), Windows(examples, recipe.seed)
-    if recipe.slim and not model.network.shape.slim:
-        if not windows.sites:
-            raise LabelError("--slim needs labels with a reference and a bone point at some site")
-        slim(model, samples, windows)
-    schedule, close_up = recipe.schedule, model.close_up
+    schedule, close_up, windows = recipe.schedule, model.close_up, Windows(examples, recipe.seed)
     first, second = recipe.checkpoints(out)
 
     def reporter(start: float, share: float) -> Report:
@@ -106,7 +99,7 @@ def _fitted(
 
     if windows.sites:
         if not close_up:
-            close_up = CloseUp(model.network.shape.slim)
+            close_up = CloseUp()
             close_up.encoder.load_state_dict(model.network.encoder.state_dict(), strict=False)
         own = replace(
             schedule,
@@ -117,7 +110,7 @@ def _fitted(
         )
         tell = reporter(0, CLOSE_UP_TIME)
         close_up = fit_network(close_up, windows, close_up_losses, own, device, first, tell)
-    rest = 1 - CLOSE_UP_TIME
+    samples, rest = Samples(examples, decoys, recipe.seed), 1 - CLOSE_UP_TIME
     own, tell = replace(schedule, minutes=schedule.minutes * rest), reporter(CLOSE_UP_TIME, rest)
     network = fit_network(model.network, samples, network_losses, own, device, second, tell)
     return replace(model, network=network, close_up=close_up)

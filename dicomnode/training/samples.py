@@ -7,18 +7,15 @@ from torch.utils.data import Dataset
 
 from dicomnode.analysis.terms import Kind, View
 from dicomnode.methods.fused.canvas import Grey
-from dicomnode.training.bending import bent
 from dicomnode.training.carving import Cut, carvable_sites, carve
 from dicomnode.training.decoys import decoy
 from dicomnode.training.examples import DEEP_MM, Example
 from dicomnode.training.posing import place
-from dicomnode.training.sensors import overlaid, restyle
+from dicomnode.training.sensors import restyle
 from dicomnode.training.targets import Targets, targets
 
 DECOY_SHARE = 0.06
 CUT_SHARES = {Cut.HORIZONTAL: 0.2, Cut.ANGULAR: 0.2, Cut.SHAM: 0.15}
-BENT_SHARE, BEND_PIXELS, BEND_STRAIN = 0.7, 50, 0.09
-OVERLAID_SHARE, MOST_OVERLAY = 0.5, 0.25
 
 
 class Samples(Dataset[Targets]):
@@ -36,14 +33,8 @@ class Samples(Dataset[Targets]):
             for cut, share in CUT_SHARES.items():
                 if rng.random() < share and (sites := carvable_sites(example)):
                     example = carve(example, sites[rng.integers(len(sites))], cut, rng)
-            if rng.random() < BENT_SHARE:
-                example = example.moved(*bent(example.pixels, BEND_PIXELS, BEND_STRAIN, rng))
         placed = place(example, rng)
-        pixels = placed.pixels
-        if example.structures and rng.random() < OVERLAID_SHARE:
-            other = self._examples[rng.integers(len(self._examples))].pixels
-            pixels = overlaid(pixels, other, rng.uniform(0, MOST_OVERLAY))
-        return targets(replace(placed, pixels=restyle(pixels, rng)), rng)
+        return targets(replace(placed, pixels=restyle(placed.pixels, rng)), rng)
 
 
 def _rarity(example: Example) -> float:

@@ -48,12 +48,6 @@ def restyle(pixels: Grey, rng: np.random.Generator, *, corners: bool = True) -> 
     return stretched(pixels)
 
 
-def overlaid(pixels: Grey, other: Grey, share: float) -> Grey:
-    """With another picture showing through, as one structure lies before another in a jaw."""
-    fitted = cv2.resize(other, pixels.shape[::-1])
-    return np.asarray(cv2.addWeighted(pixels, 1 - share, fitted, share, 0))
-
-
 def coarsened(pixels: Grey, share: float) -> Grey:
     rows, columns = pixels.shape
     small = resized(pixels, max(int(columns * share), 1), max(int(rows * share), 1))

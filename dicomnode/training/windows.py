@@ -5,20 +5,17 @@ import numpy as np
 from torch.utils.data import Dataset
 
 from dicomnode.analysis.terms import Kind
-from dicomnode.methods.fused.canvas import WIDTH, Grey, mapped, stretched, unit
-from dicomnode.methods.fused.closeup import STEP, WINDOW, finished, oversampled, window_map
+from dicomnode.methods.fused.canvas import WIDTH, mapped, unit
+from dicomnode.methods.fused.closeup import STEP, finished, oversampled, window_map
 from dicomnode.methods.fused.frames import across
-from dicomnode.methods.fused.network import APEX, BONE, CREST
+from dicomnode.methods.fused.network import APEX, CREST
 from dicomnode.methods.fused.sites import REFINED
-from dicomnode.training.bending import bent
 from dicomnode.training.carving import Cut, carvable_sites, carve
 from dicomnode.training.examples import DEEP_MM, LONG_SIDE, Example
-from dicomnode.training.sensors import overlaid, restyle
+from dicomnode.training.sensors import restyle
 from dicomnode.training.targets import Targets
 
 CARVED_SHARE = 0.3
-BEND_PIXELS, BEND_STRAIN = 42, 0.12
-MOST_OVERLAY = 0.3
 _TO_CANVAS = WIDTH / LONG_SIDE
 
 
@@ -47,10 +44,8 @@ class Windows(Dataset[Targets]):
         to_picture = window_map(middle + shift, axis, side, step)
         to_window = np.asarray(cv2.invertAffineTransform(to_picture), np.float64)
         points = mapped(posed.label.points[side, REFINED], to_window)
-        large, move = bent(oversampled(example.pixels, to_picture), BEND_PIXELS, BEND_STRAIN, rng)
-        points = move((points + 1) * WINDOW) / WINDOW - 1
         inside = np.abs(points).max(axis=1) < 1
-        large = overlaid(stretched(large), self._any_window(rng), rng.uniform(0, MOST_OVERLAY))
+        large = oversampled(example.pixels, to_picture)
         return {
             "window": finished(restyle(large, rng, corners=False)),
             "points": points.astype(np.float32),
@@ -58,14 +53,6 @@ class Windows(Dataset[Targets]):
             "reach": (np.linalg.norm(to_picture[:, :2], axis=0) * _TO_CANVAS).astype(np.float32),
             "mm_per_pixel": np.array(example.mm_per_pixel / _TO_CANVAS, np.float32),
         }
-
-    def _any_window(self, rng: np.random.Generator) -> Grey:
-        """Of some site, but upside down, so that it shows no second level to read."""
-        example, index, side = self.sites[rng.integers(len(self.sites))]
-        posed = example.structures[index]
-        axis = unit(across(posed.axis) * rng.normal(0, 0.5) - posed.axis)
-        to_picture = window_map(posed.label.points[side, BONE], axis, int(rng.integers(2)))
-        return stretched(oversampled(example.pixels, to_picture))
 
 
 def _rarity(example: Example, index: int, side: int) -> float:

@@ -19,7 +19,7 @@ class EveryLayer(nn.Module):
     def __init__(self):
         super().__init__()
         self.entry, self.stem = Entry(), Convolution(1, 32, 7, 2)
-        self.same, self.down = Residual(32, 32, slim=True), Residual(32, 64, slim=False)
+        self.same, self.down = Residual(32, 32), Residual(32, 64)
         self.merge, self.head = Merge(64, 32, 16), Head(16, 3)
 
     def forward(self, x):

@@ -8,7 +8,6 @@ from dicomnode.methods.fused.canvas import mapped
 from dicomnode.methods.fused.detection import detect
 from dicomnode.methods.fused.frames import across, frame_round
 from dicomnode.methods.fused.network import APEX, BONE, CREST, REFERENCE
-from dicomnode.training.bending import bent
 from dicomnode.training.carving import Cut, carvable_sites, carve
 from dicomnode.training.coco import read_labels
 from dicomnode.training.examples import prepare
@@ -41,14 +40,6 @@ def test_a_placed_landmark_stays_on_its_pixel(examples, seed):
     marked = with_a_dot(replace(example, structures=(middle,)), middle.label.points[0, BONE])
     placed = place(marked, np.random.default_rng(seed))
     assert max(grey_at(placed.pixels, p) for p in placed.structures[0].label.points[:, BONE]) > 170
-
-
-@pytest.mark.parametrize("seed", SEEDS)
-def test_a_bent_landmark_stays_on_its_pixel(examples, seed):
-    point, rng = np.array([200.0, 150.0]), np.random.default_rng(seed)
-    pixels, move = bent(with_a_dot(examples[0], point).pixels, 42, 0.12, rng)
-    assert np.abs(move(point) - point).max() > 0.5
-    assert grey_at(pixels, move(point)) > 170
 
 
 @pytest.mark.parametrize("seed", SEEDS)

@@ -30,9 +30,9 @@ class Detail(NamedTuple):
 
 
 class CloseUp(nn.Module):
-    def __init__(self, slim: bool = False) -> None:
+    def __init__(self) -> None:
         super().__init__()
-        self.encoder = Trunk((2, 2, 2), slim)
+        self.encoder = Trunk((2, 2, 2))
         self.merges = nn.ModuleList([Merge(256, 128, 96), Merge(96, 64, 48)])
         self.maps, self.defect = Head(48, len(REFINED)), nn.Linear(256, 1)
 

@@ -19,16 +19,14 @@ class Shape:
     """ResNet-34 blocks at strides 4, 8 and 16."""
     blocks: int = 2
     """Transformer blocks at stride 32."""
-    slim: bool = False
-    """Residual blocks are half as wide inside, the close-up's too."""
 
 
 class Residual(nn.Module):
-    def __init__(self, inputs: int, outputs: int, slim: bool) -> None:
+    def __init__(self, inputs: int, outputs: int) -> None:
         super().__init__()
-        stride, inner = 1 if inputs == outputs else 2, outputs // 2 if slim else outputs
-        self.first = Convolution(inputs, inner, 3, stride)
-        self.second = Convolution(inner, outputs)
+        stride = 1 if inputs == outputs else 2
+        self.first = Convolution(inputs, outputs, 3, stride)
+        self.second = Convolution(outputs, outputs)
         self.shortcut = (
             Convolution(inputs, outputs, 1, 2, relu=False) if stride == 2 else nn.Identity()
         )
@@ -75,14 +73,14 @@ class Transformer(nn.Module):
 class Trunk(nn.Module):
     """The ResNet stages. Gives feature maps from stride 4 on, with `widths` channels."""
 
-    def __init__(self, stages: tuple[int, ...], slim: bool) -> None:
+    def __init__(self, stages: tuple[int, ...]) -> None:
         super().__init__()
         self.entry, self.stem = Entry(), Convolution(1, 64, 7, 2)
         self.widths = [64 << level for level in range(len(stages))]
         self.stages = nn.ModuleList(
             nn.Sequential(
-                Residual(max(width // 2, 64), width, slim),
-                *(Residual(width, width, slim) for _ in range(depth - 1)),
+                Residual(max(width // 2, 64), width),
+                *(Residual(width, width) for _ in range(depth - 1)),
             )
             for width, depth in zip(self.widths, stages, strict=True)
         )
@@ -101,7 +99,7 @@ class Encoder(Trunk):
     """A trunk with one more map, at stride 32, that has seen the whole canvas."""
 
     def __init__(self, shape: Shape) -> None:
-        super().__init__(shape.stages, shape.slim)
+        super().__init__(shape.stages)
         self.context = Transformer(self.widths[-1], shape.blocks)
         self.widths.append(self.widths[-1])
 

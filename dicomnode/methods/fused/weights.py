@@ -63,13 +63,11 @@ def load_model(path: Path) -> Model:
             about = json.loads((file.metadata() or {})["dicomnode"])
         if about["format"] > FORMAT:
             raise ModelError(f"{path} comes from a newer dicomnode; upgrade to use it")
-        state, shape = load_file(path), Shape(**about["shape"])
+        state = load_file(path)
         if about["format"] < 3:
-            state = with_todays_names(state)
-        network = Network(shape).eval()
-        close_up = (
-            CloseUp(shape.slim).eval() if any(n.startswith(_CLOSE_UP) for n in state) else None
-        )
+            state = _with_todays_names(state)
+        network = Network(Shape(**about["shape"])).eval()
+        close_up = CloseUp().eval() if any(n.startswith(_CLOSE_UP) for n in state) else None
         if close_up:
             close_up.load_state_dict({n: state.pop(_CLOSE_UP + n) for n in close_up.state_dict()})
         network.load_state_dict(state)
@@ -80,7 +78,7 @@ def load_model(path: Path) -> Model:
     return Model(network, close_up, tuple(calibration), about["notice"], spans)
 
 
-def with_todays_names(state: dict[str, Tensor]) -> dict[str, Tensor]:
+def _with_todays_names(state: dict[str, Tensor]) -> dict[str, Tensor]:
     for pattern, replacement in _RENAMED_IN_3.items():
         state = {re.sub(pattern, replacement, name): tensor for name, tensor in state.items()}
     return state
