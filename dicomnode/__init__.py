@@ -1,3 +1,3 @@
 """A DICOM node that measures bone loss on intraoral radiographs."""
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"

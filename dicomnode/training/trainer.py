@@ -16,6 +16,7 @@ from torch.utils.data import DataLoader, Dataset
 
 from dicomnode.config.workers import usable_cores
 from dicomnode.methods.fused.precision import fastest_float
+from dicomnode.methods.fused.weights import with_todays_names
 
 CHECKPOINT_SECONDS = 120
 REPORT_STEPS = 20
@@ -90,7 +91,7 @@ def fit_network(
         saved = torch.load(checkpoint, map_location=device)
         done, spent = saved["steps"], saved["seconds"]
         for name, part in parts.items():
-            part.load_state_dict(saved[name])
+            part.load_state_dict(with_todays_names(saved[name]))
     loader = DataLoader(
         samples,
         schedule.batch_size,

@@ -10,7 +10,7 @@ from dicomnode.analysis.terms import Point, Side
 from dicomnode.methods.fused.canvas import Canvas, Floats
 from dicomnode.methods.fused.network import APEX, BONE, CREST, REFERENCE
 
-LEAST_PRESENCE = np.array([0.5, 0.5, 0.6, 0.5])
+LEAST_PRESENCE = np.array([0.5, 0.5, 0.7, 0.5])
 """For reference, bone point, apex and crest."""
 REFINED = [REFERENCE, BONE, CREST]
 """The landmarks that the close-up looks at again."""

@@ -65,7 +65,7 @@ def load_model(path: Path) -> Model:
             raise ModelError(f"{path} comes from a newer dicomnode; upgrade to use it")
         state = load_file(path)
         if about["format"] < 3:
-            state = _with_todays_names(state)
+            state = with_todays_names(state)
         network = Network(Shape(**about["shape"])).eval()
         close_up = CloseUp().eval() if any(n.startswith(_CLOSE_UP) for n in state) else None
         if close_up:
@@ -78,7 +78,7 @@ def load_model(path: Path) -> Model:
     return Model(network, close_up, tuple(calibration), about["notice"], spans)
 
 
-def _with_todays_names(state: dict[str, Tensor]) -> dict[str, Tensor]:
+def with_todays_names(state: dict[str, Tensor]) -> dict[str, Tensor]:
     for pattern, replacement in _RENAMED_IN_3.items():
         state = {re.sub(pattern, replacement, name): tensor for name, tensor in state.items()}
     return state
