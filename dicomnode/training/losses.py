@@ -16,9 +16,8 @@ from dicomnode.methods.fused.network import (
     Look,
     Network,
     Survey,
-    cell_grid,
-    expected_points,
 )
+from dicomnode.methods.fused.sampling import cell_grid, expected_points
 from dicomnode.training.examples import DEEP_MM, UNKNOWN
 from dicomnode.training.trainer import Tensors, quickly
 

@@ -6,7 +6,15 @@ from collections.abc import Mapping
 import torch
 from torch import Tensor, nn
 
-from dicomnode.methods.fused.layers import Coded, Convolution, Entry, Features, Head, Projection
+from dicomnode.methods.fused.layers import (
+    Coded,
+    Convolution,
+    Entry,
+    Features,
+    Head,
+    Projection,
+    as_bytes,
+)
 
 LARGEST_WEIGHT = 63
 """Without VNNI, two products of a byte and a weight must fit 16 bits."""
@@ -64,7 +72,7 @@ class _Coder(nn.Module):
 
     def forward(self, x: Tensor) -> Coded:
         codes = x.float().mul_(1 / self._step).add_(self._zero + 0.5).clamp_(0, 255)
-        return Coded(codes.to(torch.uint8), self._step, self._zero)
+        return Coded(as_bytes(codes), self._step, self._zero)
 
 
 class _Kernel(nn.Module):

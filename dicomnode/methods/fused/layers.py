@@ -29,9 +29,14 @@ def decoded(x: Features, dtype: torch.dtype) -> Tensor:
     return (values.sub_(x.zero) if x.zero else values).mul_(x.step)
 
 
+def as_bytes(x: Tensor) -> Tensor:
+    """Rounded down. The direct cast takes over twice as long."""
+    return x.int().byte()
+
+
 def enlarged(x: Features) -> Features:
     if isinstance(x, Coded):
-        return x._replace(codes=_doubled(x.codes.float().add_(0.5)).to(torch.uint8))
+        return x._replace(codes=as_bytes(_doubled(x.codes.float().add_(0.5))))
     return _doubled(x)
 
 

@@ -14,8 +14,9 @@ from dicomnode.methods.fused.closeup import CloseUp, finished, oversampled, wind
 from dicomnode.methods.fused.decoding import Patch, Sight, decode
 from dicomnode.methods.fused.detection import Detection, detect
 from dicomnode.methods.fused.frames import patch_to_canvas
-from dicomnode.methods.fused.network import APEX, Survey, expected_points
+from dicomnode.methods.fused.network import APEX, Survey
 from dicomnode.methods.fused.precision import Networks
+from dicomnode.methods.fused.sampling import expected_points
 from dicomnode.methods.fused.sites import Sighting
 from dicomnode.methods.fused.weights import Model
 

@@ -11,6 +11,7 @@ from dicomnode.methods.fused.canvas import HEIGHT, WIDTH
 from dicomnode.methods.fused.encoder import Encoder, Shape
 from dicomnode.methods.fused.frames import PATCH_HEIGHT, PATCH_WIDTH
 from dicomnode.methods.fused.layers import Convolution, Entry, Features, Head, Merge, decoded
+from dicomnode.methods.fused.sampling import cell_grid, sampled
 
 REGION_STRIDE, CORE_STRIDE = 4, 8
 FRAME_UNIT = 32.0
@@ -107,24 +108,9 @@ class Network(nn.Module):
         features = decoded(survey.features, torch.float32)
         with torch.autocast(patch_maps.device.type, enabled=False):
             cells = cell_grid(PATCH_HEIGHT, PATCH_WIDTH, patch_maps.device)
-            points = cells @ patch_maps[..., :2].mT + patch_maps[..., None, :, 2]
-            grid = torch.stack([points[..., 0] / WIDTH, points[..., 1] / HEIGHT], dim=-1) * 2 - 1
-            sampled = functional.grid_sample(features.float(), grid, align_corners=False)
-        patches = sampled.to(features.dtype).permute(0, 2, 3, 1).contiguous()
+            points = patch_maps[..., :2] @ cells.T + patch_maps[..., 2:]
+            xs, ys = points[:, :, 0] * (2 / WIDTH) - 1, points[:, :, 1] * (2 / HEIGHT) - 1
+            patches = sampled(features.float(), xs.flatten(1), ys.flatten(1)).to(features.dtype)
         patches = patches.view(pictures * count, PATCH_HEIGHT, PATCH_WIDTH, -1).permute(0, 3, 1, 2)
         scene = survey.scene.detach().softmax(dim=1).repeat_interleave(count, dim=0)
         return self.patch_head(patches, scene)  # type: ignore[no-any-return]
-
-
-def cell_grid(rows: int, columns: int, device: torch.device) -> Tensor:
-    """The centre of every cell of a map, row by row, from -1 to 1."""
-    xs, ys = ((torch.arange(n, device=device) * 2 + 1) / n - 1 for n in (columns, rows))
-    return torch.stack(torch.meshgrid(xs, ys, indexing="xy"), dim=-1).flatten(0, 1)
-
-
-def expected_points(heatmaps: Tensor) -> tuple[Tensor, Tensor]:
-    """Each heatmap's mean and standard deviation from -1 to 1, finer than its cells."""
-    chances = heatmaps.flatten(2).softmax(dim=2)
-    cells = cell_grid(heatmaps.shape[2], heatmaps.shape[3], heatmaps.device)
-    mean = chances @ cells
-    return mean, (chances @ cells**2 - mean**2).clamp_min(1e-8).sqrt()
