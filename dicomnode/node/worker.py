@@ -1,5 +1,6 @@
 """A worker process: read, analyse, encode. It holds no lock, so it can be killed at any time."""
 
+import gc
 import time
 import warnings
 from collections.abc import Iterator
@@ -8,7 +9,6 @@ from multiprocessing.connection import Connection
 
 from dicomnode.analysis.analyser import Analyser
 from dicomnode.config import Config
-from dicomnode.demo.generator import Scene, generate
 from dicomnode.dicom.reading import read_source
 from dicomnode.dicom.results import analysis_key, encode_results
 from dicomnode.dicom.values import text
@@ -19,6 +19,7 @@ from dicomnode.methods.configured import MethodLoader
 from dicomnode.node.addressing import recipients
 from dicomnode.node.logs import describe, printable, silence_libraries
 from dicomnode.node.messages import Fault, Ready, Task, Unfit
+from dicomnode.node.rehearsal import rehearse
 
 LONGEST_REASON = 500
 GPU_IS_FULL = "the GPU ran out of memory"
@@ -28,8 +29,7 @@ def work(pipe: Connection, config: Config, load_method: MethodLoader) -> None:
     silence_libraries()
     try:
         method = load_method(config)
-        # A first pass through every network chooses kernels, which no patient should wait for.
-        method.locate(generate(Scene.PERIAPICAL_LOWER).radiograph)
+        rehearse(method)
     except DicomnodeError as error:
         pipe.send(Unfit(str(error)))
         return
@@ -40,6 +40,7 @@ def work(pipe: Connection, config: Config, load_method: MethodLoader) -> None:
         return
     warnings.simplefilter("ignore")  # from here on one might quote a header
     analyser = Analyser(method, config.analysis, config.rules)
+    gc.freeze()  # a full collection would walk all of torch, for longer than an image takes
     pipe.send(Ready(method.device_name, method.algorithm))
     while True:
         if answer := _answer(pipe, config, analyser, pipe.recv()):
