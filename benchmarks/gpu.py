@@ -18,7 +18,9 @@ from dicomnode.config import Config
 from dicomnode.dicom.reading import read_source
 
 DISTINCT, REPEATS = 12, 600
-LEAST_RATE, SAME_MM = 500, 0.1
+LEAST_RATE = 500
+SAME_MM = 0.2
+"""The CPU's 8 bits alone move a level on these pictures by up to 0.13 mm."""
 _WORK = "`analyse` on a GPU"
 
 

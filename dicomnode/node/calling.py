@@ -8,7 +8,7 @@ from pynetdicom.association import Association
 from pynetdicom.presentation import PresentationContext
 
 from dicomnode.config.destination import Destination
-from dicomnode.node.dimse import Entity, connection_error, tune_connection
+from dicomnode.node.dimse import Entity, connection_error, doze_between_requests, tune_connection
 from dicomnode.node.tls import explain_failure
 from dicomnode.node.transport import UnreachableError, tls_context
 
@@ -45,7 +45,7 @@ class Caller:
         except (OSError, UnicodeError) as error:
             why = f"cannot find {destination.host}: {explain_failure(error)}"
             raise UnreachableError(destination, why) from None
-        _keep_answers_for_the_asker(association)
+        doze_between_requests(association)
         if not association.is_established and not association.rejected_contexts:
             raise UnreachableError(destination, self._why_not(association))
         return association
@@ -72,16 +72,3 @@ class Caller:
             return f"no connection: {explain_failure(error)}"
         hint = "take our certificate" if self._tls else "expect TLS"
         return f"no answer to the association request; is it hung, or does it {hint}?"
-
-
-def _keep_answers_for_the_asker(association: Any) -> None:
-    """On a busy machine pynetdicom's idle loop can take an answer that a send is waiting for."""
-    dimse = association.dimse
-    take, serve = dimse.get_msg, association._serve_request
-    dimse.get_msg = lambda block=False: take(block) if block else (None, None)
-
-    def serve_report(*request: Any) -> None:
-        serve(*request)
-        association._is_paused = True  # it has just been cleared, and a send may be waiting for it
-
-    association._serve_request = serve_report

@@ -21,7 +21,8 @@ from dicomnode.node.sockets import Bell, cut
 MAX_PDU_BYTES = 1 << 20
 LONGEST_PDU_READ = 8 * MAX_PDU_BYTES
 """Some senders overstep the size agreed, but none may claim gigabytes."""
-READ_AHEAD_BYTES = 1 << 19
+READ_AHEAD_BYTES, WRITE_BEHIND_BYTES = 1 << 19, 1 << 18
+P_DATA = 0x04
 DOZE_SECONDS = 0.05
 """How late a timeout can be noticed. Work itself always wakes a thread at once."""
 
@@ -31,6 +32,7 @@ class PromptSocket(AssociationSocket):
 
     bell: Bell | None = None
     _buffer = _unread = memoryview(bytearray())
+    _unsent: tuple[bytes, ...] = ()
 
     @property
     def ready(self) -> bool:
@@ -70,6 +72,14 @@ class PromptSocket(AssociationSocket):
                 break
             filled += count
         self._unread = self._buffer[:filled]
+
+    def send(self, bytestream: bytes) -> None:
+        """Gathers a data set's fragments, of which a peer's small PDUs make hundreds."""
+        self._unsent += (bytestream,)
+        more_follows = bytestream[0] == P_DATA and bytestream[11] == 0  # PS3.8 E.2
+        if not more_follows or sum(map(len, self._unsent)) >= WRITE_BEHIND_BYTES:
+            gathered, self._unsent = b"".join(self._unsent), ()
+            super().send(gathered)
 
     def cut(self) -> None:
         cut(self.socket)
@@ -131,6 +141,31 @@ def doze_when_quiet(event: Any) -> None:
         return take(block)
 
     dimse.get_msg = get_msg
+
+
+def doze_between_requests(association: Any) -> None:
+    """For a caller. pynetdicom's idle loop would wake every millisecond, and on a busy machine it
+    can take an answer that a send is waiting for."""
+    dimse, others, news = association.dimse, association.dul.to_user_queue, threading.Event()
+    take, serve = dimse.get_msg, association._serve_request
+    _after_each_put(others, news.set)
+
+    def get_msg(block: bool = False) -> Any:
+        if block:
+            return take(block)
+        news.clear()
+        if others.empty():
+            association._is_paused = True  # so that a send need not wait for the doze to end
+            news.wait(DOZE_SECONDS)
+            association._reactor_checkpoint.wait()
+            association._is_paused = False
+        return None, None
+
+    def serve_report(*request: Any) -> None:
+        serve(*request)
+        association._is_paused = True  # it has just been cleared, and a send may be waiting for it
+
+    dimse.get_msg, association._serve_request = get_msg, serve_report
 
 
 def _after_each_put(inbox: Any, tell: Callable[[], None]) -> None:

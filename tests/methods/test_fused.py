@@ -1,4 +1,5 @@
 import math
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -8,9 +9,12 @@ import torch
 
 from dicomnode.analysis.radiograph import Radiograph
 from dicomnode.demo.generator import Scene, generate
+from dicomnode.methods.fused import int8
 from dicomnode.methods.fused.canvas import mapped, unit
 from dicomnode.methods.fused.closeup import WINDOW, oversampled, window_map
-from dicomnode.methods.loading import load_method
+from dicomnode.methods.fused.method import Fused
+from dicomnode.methods.fused.weights import load_model
+from dicomnode.methods.loading import find_weights, load_method
 from dicomnode.training.coco import read_grey
 from tests import radiographs
 from tests.methods.test_canvas import POSES, posed
@@ -120,12 +124,23 @@ def test_a_window_shows_the_place_that_its_map_names():
         assert mapped((centre + 0.5) / WINDOW - 1, to_picture) == pytest.approx(spot, abs=0.1)
 
 
+def assert_the_same_levels(scene, *methods):
+    made = generate(scene, 0)
+    expected, found = (sorted(map(level, lines(m.locate(made.radiograph)))) for m in methods)
+    assert found == pytest.approx(expected, abs=0.1 / made.spacing_mm)
+
+
+@pytest.mark.skipif(not int8.runs_on(torch.device("cpu")), reason="needs an x86 processor")
+@pytest.mark.parametrize("scene", Scene)
+def test_the_shipped_model_runs_in_8_bits_and_agrees_with_floats(fused, scene):
+    in_floats = Fused(replace(load_model(find_weights("fused")), spans={}), torch.device("cpu"))
+    assert fused.device_name == "cpu (int8)"
+    assert_the_same_levels(scene, in_floats, fused)
+
+
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
 @pytest.mark.parametrize("scene", Scene)
 def test_the_gpu_agrees_with_the_cpu(fused, scene):
-    made, on_gpu = generate(scene, 0), load_method(device="cuda")
+    on_gpu = load_method(device="cuda")
     assert "float16" in on_gpu.device_name
-    expected, found = (
-        sorted(map(level, lines(m.locate(made.radiograph)))) for m in (fused, on_gpu)
-    )
-    assert found == pytest.approx(expected, abs=0.1 / made.spacing_mm)
+    assert_the_same_levels(scene, fused, on_gpu)

@@ -18,13 +18,14 @@ FORMAT_2_LAYOUT = "53498b72549714da"
 """A digest of the names and shapes in the weights that version 0.2.0 shipped."""
 
 
+def old_name(name):
+    name = re.sub(r"(blend|detect\.0|down\.\d\.\d)\.", r"\1.0.", name)
+    return name.replace("gather.", "gather.2.").replace("narrow.", "gather.0.0.")
+
+
 def write_old(path, number, network, close_up, calibration):
     state = network.state_dict() | (close_up.state_dict(prefix="close_up.") if close_up else {})
-    tensors = {}
-    for name, tensor in state.items():
-        name = re.sub(r"(blend|detect\.0|down\.\d\.\d)\.", r"\1.0.", name)
-        name = name.replace("gather.", "gather.2.").replace("narrow.", "gather.0.0.")
-        tensors[name] = tensor.contiguous()
+    tensors = {old_name(name): tensor.contiguous() for name, tensor in state.items()}
     shape = {"stages": [2, 3, 5], "blocks": 2}
     about = {"format": number, "shape": shape, "calibration": calibration, "notice": "ours"}
     save_file(tensors, path, {"dicomnode": json.dumps(about)})

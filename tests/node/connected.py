@@ -33,11 +33,11 @@ def sending(store, destination, **settings):
     return running(outbound(Config(destinations=[destination]), store))
 
 
-def new_job(store, *destinations, seg_syntax=uid.ExplicitVRLittleEndian):
+def new_job(store, *destinations, seg_syntax=uid.ExplicitVRLittleEndian, **size):
     """With an SR and a SEG that wait for the destinations."""
     made = []
     for kind, sop_class in ((ResultKind.SR, SR), (ResultKind.SEG, SEG)):
-        dataset = image(SOPClassUID=sop_class)
+        dataset = image(SOPClassUID=sop_class, **size)
         if kind is ResultKind.SEG and seg_syntax.is_compressed:
             dataset.compress(seg_syntax)
         elif kind is ResultKind.SEG:

@@ -16,7 +16,7 @@ from pynetdicom import StoragePresentationContexts, evt
 from dicomnode.config import Config
 from dicomnode.dicom.wrapping import wrap
 from dicomnode.jobs.queries import job_details, list_jobs
-from dicomnode.node.dimse import Entity, tune_connection
+from dicomnode.node.dimse import MAX_PDU_BYTES, Entity, tune_connection
 from tests.peers import LOOPBACK, free_port, wait_until
 
 ROOT = Path(__file__).parents[2]
@@ -94,6 +94,8 @@ def process(node, *datasets):
 class FakePacs:
     """`answer(event)` gives each status; `refused` classes and `syntaxes` limit its contexts."""
 
+    pdu_bytes = MAX_PDU_BYTES
+
     def __init__(self, answer=lambda event: 0, *, refused=(), syntaxes=uid.AllTransferSyntaxes):
         self.answer, self.refused, self.syntaxes = answer, refused, syntaxes
         self.port = free_port()
@@ -107,7 +109,8 @@ class FakePacs:
         return [dataset.SOPClassUID for dataset in self.stored]
 
     def __enter__(self):
-        entity = Entity("PACS", timeout_seconds=60)
+        entity = self.entity = Entity("PACS", timeout_seconds=60)
+        entity.maximum_pdu_size = self.pdu_bytes
         classes = {context.abstract_syntax for context in StoragePresentationContexts}
         for sop_class in (classes | {SR, SEG}) - set(self.refused):
             entity.add_supported_context(sop_class, self.syntaxes)

@@ -1,5 +1,6 @@
 """Senders against a scripted PACS, on results put straight into the outbox."""
 
+import random
 import socket
 import threading
 
@@ -44,6 +45,28 @@ def test_a_series_shares_one_association(store):
         wait_for_state(store, jobs[-1], "done")
     assert pacs.classes() == [SR, SEG] * 5
     assert pacs.associations == 1
+
+
+@pytest.mark.parametrize("pdu_bytes", [0, 256, 16_384, 1 << 20])
+def test_results_of_any_size_arrive_whole_in_pdus_of_any_size(store, pdu_bytes):
+    sizes = [{"width": 2 * n} for n in random.Random(pdu_bytes).sample(range(1, 1500), 3)]
+    jobs, pacs = [new_job(store, **size) for size in sizes], FakePacs()
+    pacs.pdu_bytes = pdu_bytes
+    with pacs, sending(store, pacs.destination()):
+        wait_for_state(store, jobs[-1], "done")
+    assert [d.PixelData for d in pacs.stored[1::2]] == [image(**size).PixelData for size in sizes]
+
+
+@pytest.mark.parametrize("ending", ["release", "abort"])
+def test_a_pacs_may_end_the_association_between_results(store, ending, monkeypatch):
+    monkeypatch.setattr("dicomnode.node.sender.KEEP_OPEN_SECONDS", 600)
+    with FakePacs() as pacs, sending(store, pacs.destination()):
+        wait_for_state(store, new_job(store), "done")
+        (opened,) = pacs.entity.active_associations
+        getattr(opened, ending)()
+        assert opened.is_released == (ending == "release")
+        wait_for_state(store, new_job(store), "done")
+    assert (pacs.classes(), pacs.associations) == ([SR, SEG] * 2, 2)
 
 
 @pytest.mark.parametrize("made", [uid.DeflatedExplicitVRLittleEndian, uid.RLELossless])

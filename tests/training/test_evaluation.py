@@ -75,5 +75,6 @@ def test_the_shipped_model_keeps_the_accuracy_on_its_card(validation):
     assert value["level_error_mm_periapical"] < 0.45
     assert value["deep_site_bias_mm"] > -0.45
     assert value["tooth_site_coverage"] > 0.96
+    assert value["invented_apex_rate"] < 0.04
     assert value["implant_site_coverage"] > 0.89
     assert value["implant_percent_error"] < 3.6
