@@ -57,7 +57,8 @@ def decode(sight: Sight, calibration: tuple[float, ...]) -> Anatomy:
 
 def _structures(sight: Sight, calibration: tuple[float, ...]) -> tuple[Structure, ...]:
     candidates = [patch.outline() for patch in sight.patches]
-    kept = {sight.patches[i]: candidates[i] for i in outlines.without_doubles(candidates)}
+    kinds = [patch.detection.kind for patch in sight.patches]
+    kept = {sight.patches[i]: candidates[i] for i in outlines.without_doubles(candidates, kinds)}
     if not kept:
         return ()
     implants = [patch for patch in kept if patch.detection.kind is Kind.IMPLANT]

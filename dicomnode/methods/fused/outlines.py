@@ -3,6 +3,7 @@
 import cv2
 import numpy as np
 
+from dicomnode.analysis.terms import Kind
 from dicomnode.methods.fused.canvas import Floats, cell_centres, mapped
 from dicomnode.methods.fused.frames import across
 from dicomnode.methods.fused.network import REGION_STRIDE
@@ -52,15 +53,21 @@ def implant_crowns(logits: Floats, frames: list[Floats]) -> list[Floats | None]:
     return [next(iter(region_outlines(share, 100)), None) for share in shares]
 
 
-def without_doubles(outlines: list[Floats | None]) -> list[int]:
+def without_doubles(outlines: list[Floats | None], kinds: list[Kind]) -> list[int]:
     """Which outlines to keep, of a list in order of trust: those mostly on new ground."""
-    taken, kept = np.zeros((128, 128), bool), []
-    for index, outline in enumerate(outlines):
+    (taken, by_implants), kept = np.zeros((2, 128, 128), bool), []
+    for index, (outline, kind) in enumerate(zip(outlines, kinds, strict=True)):
         if outline is None:
             continue
         corners = [np.round(outline / 4).astype(np.int32)]
         mask = cv2.fillPoly(np.zeros(taken.shape, np.uint8), corners, (1,)) > 0
-        if (mask & taken).sum() < 0.6 * mask.sum():
-            taken |= mask
-            kept.append(index)
+        if (mask & taken).sum() >= 0.6 * mask.sum():
+            continue
+        if kind is Kind.IMPLANT:
+            # Crowded teeth overlap; implants are set apart, so this is one seen in two parts.
+            if by_implants[mask].mean() >= 0.3:
+                continue
+            by_implants |= mask
+        taken |= mask
+        kept.append(index)
     return kept
