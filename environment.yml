@@ -5,7 +5,7 @@ channels:
   - conda-forge
   - nodefaults
 dependencies:
-  - python=3.12
+  - python=3.13  # the latest that detectron2 is built for
   - detectron2=0.6=cpu*
   - pip
   - pip:

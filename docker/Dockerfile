@@ -3,9 +3,10 @@
 #   docker build -f docker/Dockerfile -t dicomnode:cuda --build-arg TORCH_BACKEND=cu126 .
 # torch's CUDA build brings its own libraries, so both use the same base.
 
-FROM python:3.11-slim-bookworm AS build
+# The full image has the compiler that pyjpegls needs.
+FROM python:3.14-bookworm AS build
 ARG TORCH_BACKEND=cpu
-RUN pip install --no-cache-dir 'uv==0.14.0' && python -m venv /opt/dicomnode
+RUN pip install --no-cache-dir 'uv==0.14.1' && python -m venv /opt/dicomnode
 WORKDIR /source
 COPY pyproject.toml README.md LICENSE ./
 COPY models/fused.safetensors models/fused.md models/
@@ -13,7 +14,7 @@ COPY dicomnode dicomnode
 RUN uv pip install --python /opt/dicomnode --no-cache --compile-bytecode \
     --torch-backend "$TORCH_BACKEND" '.[postgres]'
 
-FROM python:3.11-slim-bookworm
+FROM python:3.14-slim-bookworm
 RUN useradd --uid 10001 --user-group --home-dir /var/lib/dicomnode --no-create-home dicomnode \
     && install --directory --owner dicomnode --group dicomnode --mode 700 /var/lib/dicomnode
 COPY --from=build /opt/dicomnode /opt/dicomnode

@@ -12,7 +12,7 @@ ENV TCP_NODELAY=1
 USER 10002:10002
 CMD ["/usr/sbin/Orthanc", "/etc/orthanc/orthanc.json"]
 
-FROM node:22-bookworm-slim AS ohif
+FROM node:26-bookworm-slim AS ohif
 WORKDIR /ohif
 RUN npm pack @ohif/app@3.13.2 && tar --extract --file ohif-app-3.13.2.tgz package/dist
 

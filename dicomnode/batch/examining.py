@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
 
 from dicomnode.analysis.analyser import Analyser
 from dicomnode.analysis.anatomy import Anatomy
@@ -22,7 +21,6 @@ from dicomnode.node.logs import describe
 GIVEN_SPACING = "--spacing"
 
 Read = tuple[Source | None, Radiograph]
-_Value = TypeVar("_Value")
 
 
 def examine(analyser: Analyser, spacing_mm: float | None, tasks: list[Task]) -> list[Report]:
@@ -37,7 +35,7 @@ def examine(analyser: Analyser, spacing_mm: float | None, tasks: list[Task]) -> 
     ]
 
 
-def _guarded(task: Task, work: Callable[[], _Value]) -> _Value | Report:
+def _guarded[Value](task: Task, work: Callable[[], Value]) -> Value | Report:
     path = task.input.path
     try:
         return work()

@@ -5,15 +5,12 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from multiprocessing.connection import Connection, wait
-from typing import Any, TypeVar
+from typing import Any
 
 from dicomnode.child import Child, ChildDiedError
 from dicomnode.errors import DicomnodeError
 
-Task = TypeVar("Task")
-Answer = TypeVar("Answer")
-
-Prepared = tuple[Callable[[list[Task]], list[Answer]], int]
+type Prepared[Task, Answer] = tuple[Callable[[list[Task]], list[Answer]], int]
 """What answers a group of tasks, and how many it likes to take at once."""
 
 
@@ -29,7 +26,7 @@ class _Worker(Child):
             self.send([tasks[index] for index in held])
 
 
-def isolated_map(
+def isolated_map[Task, Answer](
     prepare: Callable[[], Prepared[Task, Answer]],
     tasks: Sequence[Task],
     lost: Callable[[Task, str], Answer],

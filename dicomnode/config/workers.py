@@ -11,9 +11,7 @@ MOST_WORKERS_BY_DEFAULT = 2
 
 
 def usable_cores() -> int:
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
+    return os.process_cpu_count() or 1
 
 
 class WorkerSettings(Section):

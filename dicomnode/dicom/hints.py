@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable
-from typing import TypeVar
 
 from pydicom import Dataset
 
@@ -10,8 +9,6 @@ from dicomnode.analysis.radiograph import Hints
 from dicomnode.analysis.terms import Arch, View
 from dicomnode.dicom.teeth import fdi_number
 from dicomnode.dicom.values import items, text
-
-T = TypeVar("T")
 
 _VIEW_CODES = {
     "241046008": View.BITEWING,
@@ -56,7 +53,7 @@ def read_hints(header: Dataset) -> Hints:
     )
 
 
-def _only(statements: Iterable[T | None]) -> T | None:
+def _only[T](statements: Iterable[T | None]) -> T | None:
     distinct = set(statements) - {None}
     return distinct.pop() if len(distinct) == 1 else None
 

@@ -14,7 +14,7 @@ _PIECES = 4
 def _grid(reach: int) -> NDArray[np.float64]:
     """Steps around the origin, the nearest first."""
     steps = np.mgrid[-reach : reach + 1, -reach : reach + 1].reshape(2, -1).T.astype(np.float64)
-    return steps[np.argsort(np.hypot(*steps.T), kind="stable")]
+    return np.asarray(steps[np.argsort(np.hypot(*steps.T), kind="stable")])
 
 
 _STEPS = _grid(12)

@@ -68,7 +68,7 @@ class Slide:
         along, depth = self._depths(grid + 0.5)
         shift = depth * _trapezoid(along, start, peak + depth, peak + depth, end)
         xs, ys = (np.float32(grid[..., i] - shift * float(self.down[i])) for i in (0, 1))
-        slid = cv2.remap(pixels, xs, ys, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)  # type: ignore[call-overload]
+        slid = cv2.remap(pixels, xs, ys, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
         before = pixels[top:bottom, left:right].astype(np.float32)
         # Stretching combs the grain into streaks; fresh grain of the old strength hides them.
         grain = np.median(np.abs(before - cv2.blur(before, (3, 3)))[::3, ::3]) + 0.3

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal
 
 import cv2
 import numpy as np
@@ -27,9 +27,6 @@ _CATEGORIES = ("tooth", "implant", "implant_crown", "bone")
 _OVERHANG = 0.05
 """How far a point may lie outside its picture, as a share of the picture's size."""
 
-_T = TypeVar("_T")
-_Entry = TypeVar("_Entry", bound=BaseModel)
-
 
 def _as_typed(case: Callable[[str], str]) -> BeforeValidator:
     """Words are typed into a labelling tool by hand, in any case, or left blank."""
@@ -38,7 +35,7 @@ def _as_typed(case: Callable[[str], str]) -> BeforeValidator:
     )
 
 
-_Word = Annotated[_T | None, _as_typed(str.lower)]
+type _Word[T] = Annotated[T | None, _as_typed(str.lower)]
 
 
 class _Category(BaseModel):
@@ -164,7 +161,7 @@ def read_labels(path: Path) -> list[LabelledImage]:
     ]
 
 
-def _checked(model: type[_Entry], entry: object, where: str) -> _Entry:
+def _checked[Entry: BaseModel](model: type[Entry], entry: object, where: str) -> Entry:
     try:
         return model.model_validate(entry)
     except ValidationError as error:
@@ -173,8 +170,10 @@ def _checked(model: type[_Entry], entry: object, where: str) -> _Entry:
         raise LabelError(f"{where}: {field}: {first['msg']}") from error
 
 
-def _by_id(model: type[_Entry], entries: list[Any], where: str) -> dict[int, _Entry]:
-    found: dict[int, _Entry] = {}
+def _by_id[Entry: BaseModel](
+    model: type[Entry], entries: list[Any], where: str
+) -> dict[int, Entry]:
+    found: dict[int, Entry] = {}
     for number, entry in enumerate(entries, 1):
         name = entry.get("file_name", number) if isinstance(entry, dict) else number
         checked: Any = _checked(model, entry, f"{where} {name}")

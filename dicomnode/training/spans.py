@@ -33,4 +33,5 @@ def measure_spans(model: Model, examples: list[Example], device: torch.device) -
     if len(seen) < len(watched):
         return {}
     # The usual extremes: covering the rarest too would coarsen every step.
-    return {name: tuple(np.median(ends, axis=0).tolist()) for name, ends in seen.items()}
+    medians = {name: np.median(ends, axis=0).tolist() for name, ends in seen.items()}
+    return {name: (least, most) for name, (least, most) in medians.items()}

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import cv2
 import torch
@@ -29,8 +29,6 @@ Losses = Callable[[Any, Tensors], Tensors]
 """Of a network on a batch."""
 Report = Callable[[int, float, dict[str, float]], None]
 """Is told the step, the share of the run that is done, and the losses."""
-
-_Network = TypeVar("_Network", bound=torch.nn.Module)
 
 
 @dataclass(frozen=True)
@@ -69,15 +67,15 @@ def _one_thread(_: int) -> None:
     cv2.setNumThreads(0)
 
 
-def fit_network(
-    network: _Network,
+def fit_network[Network: torch.nn.Module](
+    network: Network,
     samples: Dataset[Any],
     losses_of: Losses,
     schedule: Schedule,
     device: torch.device,
     checkpoint: Path,
     report: Report,
-) -> _Network:
+) -> Network:
     """Train, or go on from `checkpoint`; the result is the running average of the weights."""
     network.to(device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
     average, optimiser = copy.deepcopy(network), _optimiser(network)

@@ -25,7 +25,7 @@ class Canvas:
 
 
 def mapped(points: Floats, affine: Floats) -> Floats:
-    return points @ affine[:2, :2].T + affine[:2, 2]
+    return np.asarray(points @ affine[:2, :2].T + affine[:2, 2])
 
 
 def cell_centres(stride: int) -> Floats:

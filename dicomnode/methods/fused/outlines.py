@@ -20,7 +20,7 @@ def _contours(logits: Floats, finer: int) -> list[Floats]:
     contours, _ = cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
     ordered = sorted(contours, key=cv2.contourArea, reverse=True)
     simplified = (cv2.approxPolyDP(contour, 0.8, closed=True)[:, 0] for contour in ordered)
-    return [points / finer for points in simplified if len(points) >= 3]
+    return [points.astype(float) / finer for points in simplified if len(points) >= 3]
 
 
 def area(outline: Floats) -> float:

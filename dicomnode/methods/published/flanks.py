@@ -73,7 +73,7 @@ def walk_flank(pixels: Grey, flank: Floats, tip: float, end: float, outward: int
         return Walk(points[0], None, points[last])
     brighter = inside[at:] > inside[at] + BRIGHTER
     runs = np.flatnonzero(np.convolve(brighter, np.ones(IN_A_ROW))[IN_A_ROW - 1 :] == IN_A_ROW)
-    return Walk(points[0], points[at], points[min(at + runs[0], last) if len(runs) else last])
+    return Walk(points[0], points[at], points[min(at + int(runs[0]), last) if len(runs) else last])
 
 
 def _grey_beside(pixels: Grey, points: Floats, offsets: np.ndarray) -> Floats:

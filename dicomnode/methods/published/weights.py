@@ -1,15 +1,12 @@
 """A part's weights file: safetensors, so that loading one runs no code."""
 
 from pathlib import Path
-from typing import TypeVar
 
 import torch
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save
 
 from dicomnode.errors import ModelError
-
-_Network = TypeVar("_Network", bound=torch.nn.Module)
 
 
 def save_weights(network: torch.nn.Module, path: Path) -> None:
@@ -23,7 +20,7 @@ def save_weights(network: torch.nn.Module, path: Path) -> None:
     unfinished.replace(path)
 
 
-def loaded(network: _Network, path: Path, device: torch.device) -> _Network:
+def loaded[Network: torch.nn.Module](network: Network, path: Path, device: torch.device) -> Network:
     try:
         network.load_state_dict(load_file(path))
     except (OSError, SafetensorError, RuntimeError) as error:

@@ -115,7 +115,7 @@ def _overlap(structure: LabelledStructure, finding: Finding, image: LabelledImag
     masks = np.zeros((2, _RASTER, _RASTER), np.uint8)
     for mask, polygon in zip(masks, polygons, strict=True):
         cv2.fillPoly(mask, [np.round(polygon * eighths).astype(np.int32)], (1,), shift=3)
-    return float(masks.all(axis=0).sum() / max(masks.any(axis=0).sum(), 1))
+    return int(masks.all(axis=0).sum()) / max(int(masks.any(axis=0).sum()), 1)
 
 
 def _corners(box: Floats) -> Floats:

@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import TypeVar
 
 import numpy as np
 
@@ -20,16 +19,15 @@ from dicomnode.training.examples import Example, Posed, prepare
 
 WIDEST_GAP_MM = 6.0
 _PIXELS = Scale(1, 1, known=False)
-_T = TypeVar("_T")
 
 
-def gathered(
+def gathered[T](
     images: Sequence[LabelledImage],
-    derive: Callable[[Example, np.random.Generator], Iterable[_T]],
-) -> list[_T]:
+    derive: Callable[[Example, np.random.Generator], Iterable[T]],
+) -> list[T]:
     """All that `derive` makes of each picture, once its teeth stand upright."""
 
-    def one(number: int) -> list[_T]:
+    def one(number: int) -> list[T]:
         return list(derive(upright(prepare(images[number])), np.random.default_rng(number)))
 
     with ThreadPoolExecutor(3) as pool:
