@@ -1,7 +1,5 @@
 """The `dicomnode` command. Command modules import what is heavy inside their functions."""
 
-import atexit
-import gc
 import sys
 from typing import Annotated
 
@@ -50,7 +48,6 @@ app.command()(training.import_denpar)
 
 
 def main() -> None:
-    atexit.register(gc.freeze)  # collecting the libraries at exit is a fifth of a short command
     try:
         app(prog_name="dicomnode")
     except DicomnodeError as error:

@@ -2,6 +2,7 @@
 
 import copy
 import math
+import sys
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -97,6 +98,8 @@ def fit_network[Network: torch.nn.Module](
         num_workers=schedule.loaders,
         pin_memory=device.type == "cuda",
         worker_init_fn=_one_thread,
+        # Forked loaders share torch and the pictures; others each take seconds and 500 MB.
+        multiprocessing_context="fork" if schedule.loaders and sys.platform == "linux" else None,
     )
     current, averaged = (
         [tensor for tensor in each.state_dict().values() if tensor.is_floating_point()]

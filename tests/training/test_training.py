@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import pytest
 import torch
 
@@ -37,6 +40,34 @@ def test_fine_tuning_resumes_and_gives_weights_that_the_node_loads(labels, tmp_p
     assert tuned.algorithm.weights_digest != load_method(device="cpu").algorithm.weights_digest
     with pytest.raises(ModelError, match="exists"):
         train(recipe, tmp_path, CPU, interrupt_once)
+
+
+def test_the_command_ends_by_naming_its_weights(labels, tmp_path):
+    options = ["--from", "fused", "--steps", "1", "--batch-size", "1", "--out", tmp_path]
+    command = [sys.executable, "-m", "dicomnode", "train", labels, *options]
+    output = subprocess.check_output(command, stderr=subprocess.STDOUT, text=True)
+    assert output.splitlines()[-1].startswith(f"Wrote {tmp_path / 'fused.safetensors'}")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only there are loaders forked")
+@pytest.mark.filterwarnings("ignore:This process .* is multi-threaded")
+def test_loaders_share_the_samples_and_get_no_copy(tmp_path):
+    class Uncopyable(torch.utils.data.Dataset):
+        def __getitem__(self, number):
+            return {"x": torch.ones(1)}
+
+        def __reduce__(self):
+            raise AssertionError("copied")
+
+    def losses(network, batch):
+        return {"sum": network(batch["x"]).sum()}
+
+    network, schedule = torch.nn.Linear(1, 1), trainer.Schedule(2, 1, 0.1, loaders=1)
+    before = network.bias.item()
+    fitted = trainer.fit_network(
+        network, Uncopyable(), losses, schedule, CPU, tmp_path / "checkpoint", print
+    )
+    assert fitted.bias.item() < before
 
 
 def test_calibration_recovers_known_odds():
