@@ -1,6 +1,7 @@
 """Results are valid, say what was measured and no more, and are never made twice."""
 
 import re
+from contextlib import closing
 from dataclasses import replace
 
 import highdicom
@@ -141,7 +142,8 @@ def test_highdicom_reads_back_each_mask(shape, kind, tmp_path):
     source = read(image("implant", shape=shape), tmp_path)
     findings = findings_of(source, "implant")
     seg = highdicom.seg.Segmentation.from_dataset(parsed(results_of(source, findings)["seg"]))
-    masks = seg.get_pixels_by_source_instance([source.header.SOPInstanceUID])[0] > 0
+    with closing(seg._db_con):  # highdicom leaves its index open
+        masks = seg.get_pixels_by_source_instance([source.header.SOPInstanceUID])[0] > 0
     labels = [segment.SegmentLabel for segment in seg.SegmentSequence]
     assert seg.SegmentationType == kind
     assert labels == [
