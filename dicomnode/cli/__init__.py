@@ -1,5 +1,7 @@
 """The `dicomnode` command. Command modules import what is heavy inside their functions."""
 
+import atexit
+import gc
 import sys
 from typing import Annotated
 
@@ -47,7 +49,14 @@ app.command()(training.evaluate)
 app.command()(training.import_denpar)
 
 
+def _skip_last_collection() -> None:
+    """It is a fifth of a short command. Without it, though, torch's extensions list leaks."""
+    if "torch" not in sys.modules:
+        gc.freeze()
+
+
 def main() -> None:
+    atexit.register(_skip_last_collection)
     try:
         app(prog_name="dicomnode")
     except DicomnodeError as error:

@@ -1,7 +1,5 @@
 """What the commands share that work on a node's store, whether or not the node is running."""
 
-import atexit
-import gc
 import getpass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -17,9 +15,6 @@ def existing_node(config: Path | None) -> tuple["Config", "Store"]:
     from dicomnode.config import load_config
     from dicomnode.jobs.store import open_store, store_exists
 
-    # The collection at exit is a fifth of these short commands. Others need it: without it,
-    # torch's extensions print lists of leaks.
-    atexit.register(gc.freeze)
     settings = load_config(config)
     if not store_exists(settings):
         raise JobError(f"No node has run with its data in {settings.data_dir}; is --config right?")
